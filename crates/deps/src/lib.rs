@@ -1,0 +1,1 @@
+//! Holds the features of every dependency steady.
