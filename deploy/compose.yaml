@@ -1,4 +1,4 @@
-# A controller and three workers. docs/cluster.md has the commands.
+# A controller and three workers. docs/server/cluster.md has the commands.
 x-node: &node
   image: caslet
   restart: unless-stopped

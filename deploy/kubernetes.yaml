@@ -1,4 +1,4 @@
-# A controller and three workers. It needs the secrets `caslet` and `caslet-tls`; docs/cluster.md has the commands.
+# A controller and three workers. It needs the secrets `caslet` and `caslet-tls`; docs/server/cluster.md has the commands.
 apiVersion: v1
 kind: Service
 metadata:
