@@ -109,7 +109,7 @@ impl Key {
     }
 
     /// Replaces `identity` with bytes that are equal for the values of one level.
-    fn identify(&self, value: Value<'_>, exact: Option<Exact>, identity: &mut Vec<u8>) {
+    pub(crate) fn identify(&self, value: Value<'_>, exact: Option<Exact>, identity: &mut Vec<u8>) {
         let mut keeps_exact = true;
         identity.clear();
         match (&self.sameness, value) {

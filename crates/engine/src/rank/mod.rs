@@ -14,7 +14,7 @@ use crate::transpose::whole_groups::{Groups, map_groups};
 /// A group of this many rows is worth sorting on all threads.
 const PARALLEL_SORT_ROWS: usize = 1 << 17;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Ties {
     Mean,
     High,
@@ -23,7 +23,7 @@ pub enum Ties {
     Dense,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Score {
     Rank,
     /// The number, from 0, of one of this many quantile groups.
@@ -40,7 +40,7 @@ pub enum Score {
     Savage,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Request {
     pub by: By,
     /// The place of each numeric variable, and the place among the output's columns of its ranks.
