@@ -139,6 +139,23 @@ def test_a_user_without_a_password_does_not_get_the_agents(site):
     assert "SELECT" in everything and postgres.PASSWORD not in everything
 
 
+def run(site, program):
+    options = flight.FlightCallOptions(
+        headers=[(b"authorization", f"Bearer {site.server.token}".encode())]
+    )
+    with flight.FlightClient(f"grpc://127.0.0.1:{site.server.port}") as client:
+        ask = json.dumps({"session": site.session.id, "code": program}).encode()
+        (result,) = client.do_action(("run", ask), options)
+    return [entry["text"] for entry in json.loads(result.body.to_pybytes())["log"]]
+
+
+@pytest.mark.parametrize("option", ["username", "user", "uid"])
+def test_a_connection_as_another_user_needs_that_users_password(site, option):
+    connect = f"connect to clouddex(dataAgentName='site' conopts='dsn=open' {option}='other')"
+    assert "must give its password too" in str(run(site, f"proc sql; {connect}; quit;"))
+    assert site.agent.audit()[-1]["login"] == "other"
+
+
 def test_pass_through_is_off_unless_allowed(site):
     def reply(service):
         program = f"""proc sql; connect to clouddex(dataAgentName='site' conopts='dsn={service}');
@@ -147,13 +164,7 @@ def test_pass_through_is_off_unless_allowed(site):
             %put total=&total;
             libname far clouddex dataAgentName='site' conopts='dsn={service}';
             proc sql; select count(*) into :rows trimmed from far.t where n > 1; quit; %put rows=&rows;"""
-        options = flight.FlightCallOptions(
-            headers=[(b"authorization", f"Bearer {site.server.token}".encode())]
-        )
-        with flight.FlightClient(f"grpc://127.0.0.1:{site.server.port}") as client:
-            ask = json.dumps({"session": site.session.id, "code": program}).encode()
-            (result,) = client.do_action(("run", ask), options)
-        return [entry["text"] for entry in json.loads(result.body.to_pybytes())["log"]]
+        return run(site, program)
 
     assert {"The data service shop takes no SQL pass-through.", "rows=4"} <= set(reply("shop"))
     assert {"total=3", "rows=4"} <= set(reply("open"))

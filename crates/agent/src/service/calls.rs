@@ -10,6 +10,7 @@ use caslet_values::{Access, Cancel, Error, Host, Message, Result, Settings};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use super::guard::name_login;
 use super::{AgentOptions, Service};
 use crate::line::Line;
 use crate::protocol::{Call, Frame, Opened, Reply, Target, out_of_turn};
@@ -160,10 +161,11 @@ impl Desk {
     fn admit(
         &self,
         line: &Line,
-        target: Target,
+        mut target: Target,
         action: &str,
         object: &str,
     ) -> Result<Arc<Errand>> {
+        name_login(&mut target.options);
         let name = target.service.to_lowercase();
         let checked = || {
             let found = self
@@ -397,9 +399,7 @@ impl Desk {
     fn pass_through(&self, line: &mut Line, errand: &Errand) -> Result<()> {
         // The login of the request, where it gives one, is that of the connection.
         let mut definition = errand.service.definition.clone();
-        if errand.options.get("username").is_some() {
-            definition.options.set("password", "");
-        }
+        name_login(&mut definition.options);
         definition.options = definition.options.overridden_by(&errand.options);
         let source = (self.options.open_source)(&definition, &self.options.engine)?;
         let mut connection = source

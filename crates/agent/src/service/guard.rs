@@ -6,11 +6,28 @@ use caslet_store::{SourceDefinition, SourceOptions};
 use caslet_values::{Access, Error, Result};
 
 /// The options of a load or save that a database takes from the server. None can name another place.
-const DATABASE_OPTIONS: &str = "username user uid password pass pw pwd schema numReadNodes numWriteNodes sliceColumn sliceExpressions \
+const DATABASE_OPTIONS: &str = "username password schema numReadNodes numWriteNodes sliceColumn sliceExpressions \
     dbslice sliceSize useMinMaxToSplit splitColumn splitRange useMetaTable metaCatalog metaSchema metaTable traceFlags readBuff \
     preserve_tab_names preserve_col_names preserve_names replace compress";
 /// Those that are SQL of the database's own.
 const SQL_OPTIONS: &str = "dbmsWhere dbtype dbcreate_table_opts dbCreateTableOpts";
+/// The names of each half of a login. The first is the one that we keep.
+const LOGIN: [&[&str]; 2] = [
+    &["username", "user", "uid"],
+    &["password", "pass", "pw", "pwd"],
+];
+
+/// Gives a login's halves their first names, so that no check or audit misses one.
+pub(super) fn name_login(options: &mut SourceOptions) {
+    for names in LOGIN {
+        for name in names {
+            options
+                .remove(name)
+                .into_iter()
+                .for_each(|value| options.set(names[0], value));
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Service {
@@ -58,6 +75,16 @@ impl Service {
             .chain(SQL_OPTIONS.split(' '))
             .collect();
         options.check_known("a database behind an agent", &known)?;
+        // The database may let the agent's process in as anyone who gives no password.
+        if options.get("username").is_some()
+            && options
+                .text("password")?
+                .is_none_or(|password| password.trim().is_empty())
+        {
+            return Err(Error::user(
+                "A caslib or connection that gives a username must give its password too.",
+            ));
+        }
         let names_method = [
             "useMetaTable",
             "useMinMaxToSplit",
