@@ -1,6 +1,7 @@
 """Runs the binary as a user would."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -58,6 +59,15 @@ class Runner:
         )
         assert done.returncode in codes, done.stderr
         return Ran(done.returncode, done.stderr, done.stdout)
+
+
+def assemble_package(folder: Path) -> None:
+    """Puts the Python package in `folder`, with the extension that was built beside the binary."""
+    names = ("libcaslet_python.so", "libcaslet_python.dylib")
+    built = [BINARY.with_name(name) for name in names if BINARY.with_name(name).exists()]
+    assert built, f"cargo build -p caslet-python must put the extension in {BINARY.parent}"
+    shutil.copytree(ROOT / "python/caslet", folder / "caslet")
+    shutil.copy(built[0], folder / "caslet/_native.abi3.so")
 
 
 def free_port() -> int:

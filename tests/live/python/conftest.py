@@ -8,23 +8,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from driving import BINARY, ROOT
+from driving import assemble_package
 
-
-def assemble_package():
-    names = ("libcaslet_python.so", "libcaslet_python.dylib")
-    built = [BINARY.with_name(name) for name in names if BINARY.with_name(name).exists()]
-    assert built, f"cargo build -p caslet-python must put the extension in {BINARY.parent}"
-    folder = Path(tempfile.mkdtemp(prefix="caslet-package-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    shutil.copytree(ROOT / "python/caslet", folder / "caslet")
-    shutil.copy(built[0], folder / "caslet/_native.abi3.so")
-    sys.path.insert(0, str(folder))
-    # For Spark's workers.
-    os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])
-
-
-assemble_package()
+PACKAGE = Path(tempfile.mkdtemp(prefix="caslet-package-"))
+atexit.register(shutil.rmtree, PACKAGE, ignore_errors=True)
+assemble_package(PACKAGE)
+sys.path.insert(0, str(PACKAGE))
+# For Spark's workers.
+os.environ["PYTHONPATH"] = os.pathsep.join([str(PACKAGE), os.environ.get("PYTHONPATH", "")])
 
 
 @pytest.fixture(scope="session")
