@@ -8,7 +8,7 @@ use crate::parameters::{first_spelling, is_spelled};
 use crate::{ActionValue, Dictionary, Parameter, Type};
 
 /// An action whose only parameter has this name takes any parameters, and finds them there as a dictionary.
-pub(crate) const ANY_NAME: &str = "*";
+pub const ANY_NAME: &str = "*";
 
 /// What any call may carry for the client's own use: a tag, and the least severity to be logged.
 const CLIENT_PARAMETERS: &str = "_appTag|_messageLevel";

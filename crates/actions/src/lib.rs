@@ -15,7 +15,7 @@ mod tables;
 mod value;
 
 pub use action::{Action, Call, Client, Outline, Response, all_actions, find_action};
-pub use arguments::Arguments;
+pub use arguments::{ANY_NAME, Arguments};
 pub use parameters::{Parameter, Type};
 pub use server::*;
 pub use sources::{Domains, Naming, database_table_options, open_source, sign_for_agents, srctype};

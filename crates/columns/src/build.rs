@@ -7,7 +7,7 @@ use arrow_array::{
     ArrayRef, BinaryViewArray, Float64Array, RecordBatch, RecordBatchOptions, new_null_array,
 };
 use arrow_buffer::{Buffer, ScalarBuffer};
-use arrow_schema::SchemaRef;
+use arrow_schema::{Field, Schema, SchemaRef};
 use caslet_values::functions::window_of;
 use caslet_values::{Kind, MISSING, OwnedValue, Result, Value, missing, trim_blanks};
 
@@ -305,6 +305,15 @@ pub fn block(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<R
         &RecordBatchOptions::new().with_row_count(Some(rows)),
     )
     .map_err(arrow_error)
+}
+
+/// A block whose schema says no more than its arrays do, since a table's names are in its description.
+pub fn unnamed_block(arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let fields: Vec<_> = arrays
+        .iter()
+        .map(|array| Field::new("", array.data_type().clone(), true))
+        .collect();
+    block(&Arc::new(Schema::new(fields)), arrays, rows)
 }
 
 pub fn empty_block(columns: &[Column]) -> RecordBatch {

@@ -5,6 +5,7 @@
 
 mod build;
 mod column;
+mod decimals;
 mod exact;
 mod keys;
 mod read;
@@ -12,9 +13,10 @@ mod simd;
 
 pub use build::{
     ColumnBuilder, INLINE_BYTES, TextBuilder, block, block_of_rows, bytes_of_view, empty_block,
-    missing_array, number_array, view_of,
+    missing_array, number_array, unnamed_block, view_of,
 };
 pub use column::{Column, columns_of, find_column, schema_of};
+pub use decimals::short_decimal;
 pub use exact::{Exact, ExactValues};
 pub use keys::{append_text_key, compare_rows};
 pub use read::{Cells, SAS_EPOCH_DAYS, sas_day, unix_day};

@@ -15,7 +15,6 @@ const ROWS_WORTH_COMPILING: usize = 8192;
 
 pub struct Filter {
     program: Program,
-    back_end: BackEnd,
     host: SilentHost,
 }
 
@@ -82,7 +81,6 @@ impl Filter {
         let program = crate::lower::compile_filter(condition, columns, host)?;
         Ok(Self {
             program,
-            back_end: BackEnd::Adaptive,
             host: SilentHost::like(host),
         })
     }
@@ -139,11 +137,6 @@ impl Filter {
             .all(|operand| Self::is_repeatable(operand, settings))
     }
 
-    #[must_use]
-    pub fn with_back_end(self, back_end: BackEnd) -> Self {
-        Self { back_end, ..self }
-    }
-
     /// The columns that it reads.
     pub fn columns(&self) -> &[usize] {
         &self.program.reads[0].tables[0].needed
@@ -169,10 +162,10 @@ impl Filter {
             arrays.to_vec(),
             rows,
         )?));
-        let back_end = if self.back_end == BackEnd::Adaptive && rows >= ROWS_WORTH_COMPILING {
+        let back_end = if rows >= ROWS_WORTH_COMPILING {
             BackEnd::MachineCode
         } else {
-            self.back_end
+            BackEnd::Adaptive
         };
         let environment = Environment {
             host,

@@ -1,13 +1,13 @@
 //! Any data source as the library of a libref.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use caslet_store::{
     DataSource, IfExists, Library, Request, SourceDefinition, SourceOptions, TableInfo,
     TableReader, TableWriter, WriteOptions,
 };
-use caslet_values::{Access, Cancel, Error, Host, Message, Policy, Result, Settings};
+use caslet_values::{Access, Cancel, Error, Host, Message, Policy, Result, Settings, locked};
 
 use crate::single_file::SingleFile;
 use crate::{Convention, ENGINE, Format, Location, ReadOptions};
@@ -150,10 +150,6 @@ pub struct SourceLibrary {
 pub struct Mailbox {
     messages: Mutex<Vec<Message>>,
     readers: Mutex<Vec<Arc<dyn TableReader>>>,
-}
-
-fn locked<T>(list: &Mutex<Vec<T>>) -> MutexGuard<'_, Vec<T>> {
-    list.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Mailbox {

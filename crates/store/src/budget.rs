@@ -5,11 +5,11 @@
 
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use arrow_array::{ArrayRef, RecordBatch};
 use caslet_columns::block;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use foldhash::HashMap;
 
 use crate::disk_cache::{bytes_used, compacted, for_each_buffer, spill};
@@ -138,7 +138,7 @@ impl Memory {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.ledger)
     }
 
     pub(crate) fn store(self: &Arc<Self>, rows: &RecordBatch) -> Result<StoredBlock> {

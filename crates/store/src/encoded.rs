@@ -1,25 +1,14 @@
 //! A block as bytes, for another process.
 
-use std::sync::Arc;
-
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
-use arrow_schema::{Field, Schema};
-use caslet_columns::{arrow_error, block};
+use caslet_columns::arrow_error;
+pub use caslet_columns::unnamed_block;
 use caslet_values::{Error, Result};
 
 use crate::{bytes_used, compacted};
-
-/// A block whose schema says no more than its arrays do, since a table's names are in its description.
-pub fn unnamed_block(arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let fields: Vec<_> = arrays
-        .iter()
-        .map(|array| Field::new("", array.data_type().clone(), true))
-        .collect();
-    block(&Arc::new(Schema::new(fields)), arrays, rows)
-}
 
 pub fn block_bytes(block: &RecordBatch) -> usize {
     block.columns().iter().map(bytes_used).sum()

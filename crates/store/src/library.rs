@@ -1,9 +1,9 @@
 //! A library whose tables last as long as the process: WORK.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 
 use crate::{
     Library, Memory, MemoryTable, MemoryWriter, TableInfo, TableReader, TableWriter, WriteOptions,
@@ -75,7 +75,7 @@ impl MemoryLibrary {
     }
 
     fn tables(&self) -> MutexGuard<'_, Tables> {
-        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.tables)
     }
 }
 

@@ -6,18 +6,22 @@ mod error;
 pub mod formats;
 pub mod functions;
 pub mod host;
+mod locks;
 pub mod missing;
 mod policy;
 mod settings;
 mod value;
+mod wording;
 
 pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, Result, Span, nearest_name};
 pub use formats::FormatSpec;
 pub use host::{Host, Message, Severity};
+pub use locks::locked;
 pub use missing::MISSING;
 pub use policy::{Access, Policy};
 pub use settings::Settings;
 pub use value::{
     Kind, MAX_CHAR_LENGTH, MAX_VARCHAR_LENGTH, OwnedValue, Text, Value, compare_text, trim_blanks,
 };
+pub use wording::{counted, root_cause, single_quoted};

@@ -1,11 +1,11 @@
 //! The SQLSTMT package and SQLEXEC: FedSQL statements that run while the step does.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use caslet_columns::{Cells, Column};
 use caslet_syntax::expr::{self as tree, Argument};
 use caslet_values::formats::{parse_number, write_best};
-use caslet_values::{Error, Kind, Message, Result, Severity, Span, Text, Value};
+use caslet_values::{Error, Kind, Message, Result, Severity, Span, Text, Value, locked};
 
 use super::{text_of, value_of};
 use crate::exact::{Class, Formula, Rational, type_of_column, write_plain};
@@ -420,11 +420,7 @@ impl Operation for SqlCall {
         effects.number(&self.handle);
         self.values.iter().for_each(|value| effects.value(value));
         effects.assign(&Place::Variable(self.result));
-        let [parameters, results] = &*self
-            .bindings
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let [parameters, results] = &*locked(&self.bindings.0);
         match self.method {
             Method::BindParameters => self.places.iter().for_each(|place| effects.read(place)),
             _ => self.places.iter().for_each(|place| effects.write(place)),
@@ -494,13 +490,7 @@ impl Lowerer<'_> {
             }
         }
         if matches!(method, Method::BindParameters | Method::BindResults) {
-            self.ds2
-                .bindings
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                [usize::from(method == Method::BindResults)]
-            .extend(bound);
+            locked(&self.ds2.bindings.0)[usize::from(method == Method::BindResults)].extend(bound);
         }
         let (result, bindings) = (self.temporary(Kind::Number, 8), self.ds2.bindings.clone());
         self.emit_operation(SqlCall {

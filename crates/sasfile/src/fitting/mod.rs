@@ -8,11 +8,9 @@ mod survey;
 
 use std::io::Seek;
 use std::path::Path;
-use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, Schema};
-use caslet_columns::{Column, block};
+use caslet_columns::{Column, unnamed_block};
 use caslet_values::Result;
 use rayon::prelude::*;
 
@@ -73,17 +71,6 @@ pub struct Writer {
     surveys: Vec<Survey>,
     rows: usize,
     stage: Stage,
-}
-
-pub(crate) fn unnamed_block(arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let fields = arrays
-        .iter()
-        .map(|array| Field::new("", array.data_type().clone(), true));
-    block(
-        &Arc::new(Schema::new(fields.collect::<Vec<_>>())),
-        arrays,
-        rows,
-    )
 }
 
 /// Results, and the first error, in order. One item starts no threads.

@@ -9,7 +9,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{ArrowError, DataType};
-use caslet_columns::arrow_error;
+use caslet_columns::{arrow_error, unnamed_block};
 use caslet_values::{Error, Result};
 
 pub(super) struct Spool {
@@ -44,7 +44,7 @@ impl Spool {
             .iter()
             .map(packed)
             .collect::<Result<_, ArrowError>>();
-        let block = super::unnamed_block(arrays.map_err(arrow_error)?, block.num_rows())?;
+        let block = unnamed_block(arrays.map_err(arrow_error)?, block.num_rows())?;
         let failed = |cause| failed(&self.folder, cause);
         let stream = match &mut self.stream {
             Some(stream) => stream,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
-use caslet_columns::{Column, block, schema_of};
+use caslet_columns::{Column, block, schema_of, unnamed_block};
 use caslet_values::{Error, Kind, Result};
 
 use super::Compression;
@@ -13,7 +13,6 @@ use super::header::{DATA_SET, Header};
 use super::metadata::{Metadata, signature_of};
 use super::page::{DATA_PAGE, MIXED_PAGE, Page, Pointer, flag};
 use crate::decode::{Field, NumberForm, RowDecoder, SLACK};
-use crate::fitting::unnamed_block;
 use crate::{Encoding, InputFile};
 
 /// Read at a time: small enough to be decoded from the processor's cache.

@@ -37,14 +37,6 @@ pub struct Ran {
     pub elapsed: Duration,
 }
 
-impl Ran {
-    /// The worst in its log.
-    pub fn severity(&self) -> Severity {
-        let severities = self.log.iter().map(|entry| entry.severity);
-        severities.max().unwrap_or(Severity::Plain)
-    }
-}
-
 #[derive(Default)]
 struct Transcript {
     entries: Vec<LogEntry>,

@@ -9,7 +9,7 @@ use caslet_columns::Column;
 use caslet_store::{Library, MemoryTable, TableInfo, TableReader, WriteOptions};
 use caslet_syntax::tokenize;
 use caslet_values::formats::user::{Class, FormatLibrary, UserFormat};
-use caslet_values::{Error, OwnedValue, Result};
+use caslet_values::{Error, OwnedValue, Result, single_quoted};
 
 use crate::Session;
 use crate::procs::format::catalogs::{control_table, read_control_table};
@@ -151,10 +151,6 @@ fn format_name(arguments: &Arguments) -> Result<(Class, String)> {
         },
         name,
     ))
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }
 
 impl Session {
@@ -321,7 +317,7 @@ fn add_format(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         let values = if is_bare_text {
             values
                 .split(',')
-                .map(|value| quoted(value.trim()))
+                .map(|value| single_quoted(value.trim()))
                 .collect::<Vec<_>>()
                 .join(",")
         } else {
@@ -332,7 +328,7 @@ fn add_format(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
             if label.trim_start().starts_with(['\'', '"']) {
                 label.to_owned()
             } else {
-                quoted(label)
+                single_quoted(label)
             }
         );
     }

@@ -1,13 +1,13 @@
 //! `dataStep.runCode`: DATA steps in which a table's first name is a caslib.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use caslet_actions::{Action, Arguments, Call, CasSession, Parameter, UNPLACED, output_tables};
 use caslet_store::{Library, TableInfo, TableReader, TableWriter, WriteOptions};
 use caslet_syntax::{
     Cursor, DataLines, PlainText, Statement, Statements, Suffix, Token, TokenKind, tokenize,
 };
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 
 use crate::{Session, data_step};
 
@@ -102,7 +102,7 @@ fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     });
     outcome.map_err(|cause| Error::new(cause.kind(), cause.to_string()))?;
 
-    let uses = uses.lock().unwrap_or_else(PoisonError::into_inner);
+    let uses = locked(&uses);
     for (is_output, name) in [(false, "InputCasTables"), (true, "OutputCasTables")] {
         let mut rows = Vec::new();
         for used in uses.iter().filter(|used| used.is_output == is_output) {
@@ -273,7 +273,7 @@ impl Watched {
             caslib: self.location(),
             name: name.to_owned(),
         };
-        let mut uses = self.uses.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut uses = locked(&self.uses);
         let is_same = |known: &Use| {
             (known.is_output, &known.caslib) == (is_output, &used.caslib)
                 && known.name.eq_ignore_ascii_case(name)

@@ -1,6 +1,6 @@
 //! CAS actions, as PROC CAS calls them and as the reference lists them.
 
-use caslet_actions::{Parameter, find_action};
+use caslet_actions::{ANY_NAME, Parameter, find_action};
 use caslet_syntax::{Cursor, Token};
 
 use super::reference::{code, listed};
@@ -41,6 +41,9 @@ pub fn note_action(tokens: &[Token], survey: &mut Survey) {
     let Ok(action) = find_action(&all_actions(), &name) else {
         return survey.lacks(Category::Action, name.to_lowercase(), span);
     };
+    if action.name == "defineActionSet" {
+        note_definitions(clause, survey);
+    }
     while !cursor.eat("/") && cursor.advance().is_some() {}
     let mut depth = 0;
     while let Some(token) = cursor.advance() {
@@ -50,7 +53,7 @@ pub fn note_action(tokens: &[Token], survey: &mut Survey) {
             depth == 0 && cursor.at("=") && token.name().is_some() && !is_placeholder(token);
         if is_parameter
             && !action.parameters.iter().any(|parameter| {
-                parameter.is_named(&token.text)
+                (parameter.is_named(&token.text) || parameter.is_named(ANY_NAME))
                     && !matches!(parameter.kind, caslet_actions::Type::Lacking)
             })
         {
@@ -65,6 +68,28 @@ pub fn note_action(tokens: &[Token], survey: &mut Survey) {
                 token.span,
             );
         }
+    }
+}
+
+/// The set's name stands outside all braces, and those of its actions in `actions={{...}}`.
+fn note_definitions(tokens: &[Token], survey: &mut Survey) {
+    let (mut depth, mut set, mut actions) = (0, String::new(), Vec::new());
+    for (place, token) in tokens.iter().enumerate() {
+        depth += i32::from(token.is("{")) - i32::from(token.is("}"));
+        let mut cursor = Cursor::new(&tokens[place..], token.span);
+        if cursor.eat_all(&["name", "="])
+            && let Ok(name) = cursor.quoted()
+        {
+            match depth {
+                0 => set = name,
+                2 => actions.push(name),
+                _ => {}
+            }
+        }
+    }
+    for action in actions {
+        survey.defines(Category::Action, &format!("{set}.{action}"));
+        survey.defines(Category::Action, &action);
     }
 }
 

@@ -81,7 +81,9 @@ impl Checker {
     }
 
     pub fn finish(mut self) -> Report {
-        self.places.retain(|key, _| !self.defined.contains(key));
+        self.places.retain(|(category, name), _| {
+            !self.defined.contains(&(*category, name.to_uppercase()))
+        });
         Report::new(
             self.files,
             self.places

@@ -34,6 +34,7 @@ fn a_supported_program_has_no_findings() {
         %mend;
         %macro extra_tables; %mend;
         proc format; value yesno 1 = 'yes'; run;
+        proc sql; connect to postgres as pg (server=db); connect using out; quit;
         data; input x; datalines;
         it's proc iml
         ;"#;
@@ -50,6 +51,7 @@ fn each_kind_of_gap_is_found() {
         data a; infile f sharebuffers; x = nofunc2(input(y, noinf5.)); if x then call noroutine(x); format x nofmt.; run;
         data a; x = (1; run;
         proc sort data=a wrong; run;
+        proc sql; connect to nosuch; quit;
         proc print; nostatement a; run;
         proc cas; table.fetch / table='t' noparameter=1; deepLearn.dlTrain result=r / x=1; r.x = 1; quit;"#;
     let expected = [
@@ -59,6 +61,7 @@ fn each_kind_of_gap_is_found() {
         "Option WRONG is not an option of PROC SORT",
         "Option the option SHAREBUFFERS of INFILE",
         "Option the system option NOSUCH",
+        "Engine CONNECT TO NOSUCH",
         "Engine LIBNAME META",
         "Action deeplearn.dltrain",
         "Action the parameter noparameter of table.fetch",
@@ -92,6 +95,31 @@ fn findings_have_places_and_counts() {
         json["findings"][0]["places"][1],
         serde_json::json!({"file": "0.sas", "line": 3, "column": 8})
     );
+}
+
+#[test]
+fn what_is_found_in_a_test_program_is_an_error_when_it_runs() {
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs");
+    let areas = programs.read_dir().unwrap().flatten();
+    let files = areas.flat_map(|area| area.path().read_dir().into_iter().flatten().flatten());
+    let mut checker = Checker::default();
+    for path in files.map(|file| file.path()) {
+        if path.extension().is_some_and(|extension| extension == "sas") {
+            checker.add(path.to_str().unwrap(), &std::fs::read(&path).unwrap());
+        }
+    }
+    let mut false_alarms = Vec::new();
+    let findings = checker.finish().findings;
+    assert!(!findings.is_empty());
+    for finding in findings.iter().filter(|it| it.category != Category::Output) {
+        for Place { file, line, .. } in &finding.places {
+            let log = std::fs::read(Path::new(file).with_extension("log")).unwrap_or_default();
+            if !String::from_utf8_lossy(&log).contains(&format!(".sas:{line}:")) {
+                false_alarms.push(format!("{file}:{line}: {}", finding.name));
+            }
+        }
+    }
+    assert_eq!(false_alarms, [""; 0]);
 }
 
 #[test]

@@ -33,6 +33,8 @@ struct Walk<'w> {
     program: &'w mut Unexpanded,
     survey: Survey,
     step: Step,
+    /// Inside a COMPUTE block of PROC REPORT, whose code is not the procedure's statements.
+    is_computing: bool,
 }
 
 pub fn survey(program: &mut Unexpanded) -> Survey {
@@ -40,6 +42,7 @@ pub fn survey(program: &mut Unexpanded) -> Survey {
         program,
         survey: Survey::default(),
         step: Step::None,
+        is_computing: false,
     };
     loop {
         match walk.program.next(&mut walk.survey) {
@@ -127,6 +130,7 @@ impl Walk<'_> {
 
     /// A DATA step that no macro had a hand in goes through the parser itself.
     fn end_step(&mut self) {
+        self.is_computing = false;
         let Step::Data { statements, .. } = std::mem::replace(&mut self.step, Step::None) else {
             return;
         };
@@ -276,6 +280,11 @@ impl Walk<'_> {
         let first = &tokens[0];
         let second = tokens.get(1).and_then(Token::name);
         match (name, first.text.to_uppercase().as_str()) {
+            ("REPORT", "COMPUTE") => self.is_computing = true,
+            ("REPORT", word) if self.is_computing => {
+                self.is_computing = word != "ENDCOMP";
+                return;
+            }
             (_, word @ ("SUBMIT" | "SOURCE" | "INTERACTIVE"))
                 if !statement.cursor().is_ahead(1, "=") && (word != "SOURCE" || name == "CAS") =>
             {
@@ -304,17 +313,13 @@ impl Walk<'_> {
             ("SQL" | "FEDSQL", "CONNECT")
                 if let Some(engine) = tokens
                     .get(2)
-                    .filter(|token| token.name().is_some() && !is_placeholder(token)) =>
+                    .filter(|token| tokens[1].is("to") && token.name().is_some())
+                    .filter(|token| {
+                        !is_placeholder(token) && !globals::has_engine(&token.text)
+                    }) =>
             {
-                survey.lacks(
-                    Category::Engine,
-                    if tokens[1].is("to") {
-                        format!("CONNECT TO {}", engine.text.to_uppercase())
-                    } else {
-                        "CONNECT USING".to_owned()
-                    },
-                    engine.span,
-                );
+                let name = format!("CONNECT TO {}", engine.text.to_uppercase());
+                survey.lacks(Category::Engine, name, engine.span);
             }
             ("SQL" | "FEDSQL", "CREATE" | "SELECT" | "INSERT" | "UPDATE" | "DELETE") => {
                 // What is passed to a database is in that database's language.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use caslet_sasfile::AtomicFile;
 use caslet_values::{Error, Result};
 use zip::result::ZipResult;
 use zip::write::SimpleFileOptions;
@@ -63,19 +64,15 @@ impl MemberWriter {
         })
     }
 
-    fn save(&mut self) -> ZipResult<()> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(
-            self.path
-                .metadata()
-                .map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| {
-                    old.permissions()
-                }),
-        );
-        let mut new =
-            ZipWriter::new(builder.tempfile_in(self.path.parent().unwrap_or(Path::new(".")))?)
-                .set_auto_large_file();
+    fn save(&mut self) -> Result<()> {
+        let file = AtomicFile::create(&self.path)?;
+        self.write_archive(file.handle()?)
+            .map_err(|cause| file.failed(cause))?;
+        file.commit()
+    }
+
+    fn write_archive(&mut self, file: File) -> ZipResult<()> {
+        let mut new = ZipWriter::new(file).set_auto_large_file();
         if self.path.exists() {
             let mut old = ZipArchive::new(File::open(&self.path)?)?;
             let replaced = old.index_for_name(&self.member);
@@ -86,8 +83,7 @@ impl MemberWriter {
         new.start_file(&self.member, SimpleFileOptions::default())?;
         self.content.rewind()?;
         io::copy(self.content.get_mut(), &mut new)?;
-        new.finish()?.persist(&self.path).map_err(io::Error::from)?;
-        Ok(())
+        new.finish().map(drop)
     }
 }
 
@@ -99,7 +95,8 @@ impl Write for MemberWriter {
 
     fn flush(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.is_saved, true) {
-            self.save()?;
+            self.save()
+                .map_err(|error| io::Error::other(error.message().trim_end_matches('.')))?;
         }
         Ok(())
     }

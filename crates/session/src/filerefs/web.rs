@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use caslet_values::{Access, Error, Result};
+use caslet_values::{Access, Error, Result, root_cause};
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Method, StatusCode, Url};
@@ -40,14 +40,10 @@ fn host_of(url: &Url) -> String {
 }
 
 fn failed(url: &Url, cause: reqwest::Error) -> Error {
-    let cause = cause.without_url();
-    let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| {
-        cause.source()
-    });
     Error::user(format!(
         "The request to {} failed: {}.",
         host_of(url),
-        causes.last().map(ToString::to_string).unwrap_or_default()
+        root_cause(&cause.without_url())
     ))
 }
 

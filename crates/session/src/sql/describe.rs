@@ -3,14 +3,10 @@
 use caslet_columns::Column;
 use caslet_syntax::common::{Name, TableRef};
 use caslet_syntax::sql::Member;
-use caslet_values::{Error, Kind, MAX_VARCHAR_LENGTH, Result};
+use caslet_values::{Error, Kind, MAX_VARCHAR_LENGTH, Result, single_quoted};
 
 use super::constraints::{rule_names, rules_of};
 use super::statements::Sql;
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
 
 fn listed(names: &[Name]) -> String {
     names
@@ -27,7 +23,7 @@ fn definition(column: &Column) -> String {
     let name = if is_plain {
         column.name.clone()
     } else {
-        quoted(&column.name) + "n"
+        single_quoted(&column.name) + "n"
     };
     let data_type = match (column.kind, column.length) {
         (Kind::Number, 8) => "num".to_owned(),
@@ -48,7 +44,7 @@ fn definition(column: &Column) -> String {
         column
             .label
             .as_ref()
-            .map(|label| format!(" label={}", quoted(label))),
+            .map(|label| format!(" label={}", single_quoted(label))),
     ];
     format!(
         "   {name} {data_type}{}",
@@ -78,7 +74,7 @@ impl Sql<'_> {
             let label = info
                 .label
                 .as_ref()
-                .map(|label| format!("( label={} )", quoted(label)))
+                .map(|label| format!("( label={} )", single_quoted(label)))
                 .unwrap_or_default();
             let indexes = rules.all_indexes().into_iter().map(|index| {
                 format!(

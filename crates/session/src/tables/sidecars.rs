@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use caslet_sasfile::AtomicFile;
 use caslet_values::{Access, Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -110,13 +111,9 @@ impl Session {
 
 /// Readers see the old file or the new one.
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        let mut draft =
-            tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path).map(drop).map_err(|fault| fault.error)
-    };
-    write().map_err(|cause: std::io::Error| Error::io("write", path, cause))
+    let file = AtomicFile::create(path)?;
+    file.handle()?
+        .write_all(bytes)
+        .map_err(|cause| file.failed(cause))?;
+    file.commit()
 }

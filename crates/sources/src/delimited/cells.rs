@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use caslet_columns::short_decimal;
 use caslet_values::calendar::{
     Date, MONTH_NAMES, SECONDS_PER_DAY, expand_year, parse_time_literal,
 };
 use caslet_values::{MISSING, Settings};
 
-use super::digits::{digits, plain_time, short_decimal};
+use super::digits::{digits, plain_time};
 
 pub(super) static USUAL_YEAR_CUTOFF: LazyLock<i32> =
     LazyLock::new(|| Settings::default().year_cutoff);

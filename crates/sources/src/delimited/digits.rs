@@ -44,67 +44,6 @@ pub(super) fn plain_time(text: &[u8]) -> Option<f64> {
         .then(|| f64::from(hours * 3600 + minutes * 60 + seconds))
 }
 
-/// Digits with at most one point, up to 15 bytes after any minus sign. No branch depends on how many there are.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-pub(super) fn short_decimal(text: &[u8]) -> Option<f64> {
-    use std::arch::x86_64::*;
-
-    /// By the number of digits before the point.
-    const DIVISORS: [f64; 16] = [
-        1e16, 1e15, 1e14, 1e13, 1e12, 1e11, 1e10, 1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1,
-    ];
-    static ONES_THEN_ZEROS: [u128; 2] = [u128::MAX, 0];
-
-    let is_negative = *text.first()? == b'-';
-    let text = &text[usize::from(is_negative)..];
-    if !(1..16).contains(&text.len()) {
-        return None;
-    }
-    let [low, high, ..] = caslet_values::functions::window_of(text);
-    // SAFETY: every x86-64 processor has SSE2, and `first` is given less than 16, so it loads within its table.
-    let (halves, whole_digits) = unsafe {
-        let first =
-            |count: usize| _mm_loadu_si128(ONES_THEN_ZEROS.as_ptr().byte_add(16 - count).cast());
-        let each = _mm_xor_si128(
-            _mm_set_epi64x(high as i64, low as i64),
-            _mm_set1_epi8(b'0' as i8),
-        );
-        let each = _mm_and_si128(each, first(text.len()));
-        let not_digits = _mm_movemask_epi8(_mm_adds_epu8(each, _mm_set1_epi8(0x76)));
-        let points = _mm_movemask_epi8(_mm_cmpeq_epi8(each, _mm_set1_epi8((b'.' ^ b'0') as i8)));
-        let end = 1 << text.len();
-        if not_digits != points || points & (points - 1) != 0 || points == end - 1 {
-            return None;
-        }
-        let whole_digits = (points | end).trailing_zeros() as usize;
-        let whole = first(whole_digits);
-        let joined = _mm_or_si128(
-            _mm_and_si128(whole, each),
-            _mm_andnot_si128(whole, _mm_srli_si128::<1>(each)),
-        );
-        let pairs = _mm_srli_epi16::<8>(_mm_mullo_epi16(joined, _mm_set1_epi16(10 << 8 | 1)));
-        let fours = _mm_madd_epi16(pairs, _mm_set1_epi32(1 << 16 | 100));
-        let eights = _mm_madd_epi16(
-            _mm_packs_epi32(fours, fours),
-            _mm_set1_epi32(1 << 16 | 10_000),
-        );
-        (_mm_cvtsi128_si64(eights), whole_digits)
-    };
-    // The 16 digits end in a zero, so a double holds them exactly, and the division rounds correctly.
-    let value = ((halves & 0xFFFF_FFFF) * 100_000_000 + (halves >> 32)) as f64
-        / DIVISORS[whole_digits % 16];
-    Some(f64::from_bits(
-        value.to_bits() | u64::from(is_negative) << 63,
-    ))
-}
-
-/// Other processors leave every number to the general reader.
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) fn short_decimal(_: &[u8]) -> Option<f64> {
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -125,30 +64,5 @@ mod tests {
             b"00:00:0\xff",
         ];
         assert!(others.iter().all(|text| plain_time(text).is_none()));
-    }
-
-    #[test]
-    #[cfg(target_arch = "x86_64")]
-    fn short_decimals_are_read_as_the_standard_library_reads_them() {
-        let (mut random, alphabet) = (
-            fastrand::Rng::with_seed(5),
-            b"01234567890123456789012345678999..-/:\x1e\xb1",
-        );
-        for _ in 0..100_000 {
-            let text: Vec<u8> = (0..random.usize(..18))
-                .map(|_| alphabet[random.usize(..alphabet.len())])
-                .collect();
-            let is_short = text.strip_prefix(b"-").unwrap_or(&text).len() < 16;
-            let expected = str::from_utf8(&text)
-                .ok()
-                .and_then(|text| text.parse::<f64>().ok())
-                .filter(|_| is_short);
-            assert_eq!(
-                short_decimal(&text).map(f64::to_bits),
-                expected.map(f64::to_bits),
-                "{}",
-                text.escape_ascii()
-            );
-        }
     }
 }

@@ -115,25 +115,23 @@ impl Store {
             ..RetryConfig::default()
         };
         // An endpoint that is written with http:// asks for it.
-        let (http, timeout) = (ClientConfigKey::AllowHttp, ClientConfigKey::Timeout);
         let is_plain = |endpoint: Option<String>| {
             endpoint
                 .is_some_and(|url| url.starts_with("http://"))
                 .to_string()
         };
         let _context = runtime()?.enter();
-        Ok(match self {
-            Self::S3 => {
-                let builder = s3_builder(options, is_ambient, searches)?;
-                let plain = is_plain(builder.get_config_value(&S3::Endpoint));
-                let builder = builder
-                    .with_config(S3::Client(http), plain)
-                    .with_config(S3::Client(timeout), "300s");
-                let builder = if is_anonymous {
-                    builder.with_skip_signature(true)
-                } else {
-                    builder
-                };
+        // The builders have the same methods, but share no trait.
+        macro_rules! built {
+            ($builder:expr, $Key:ident :: $endpoint:ident) => {{
+                let builder = $builder;
+                let plain = is_plain(builder.get_config_value(&$Key::$endpoint));
+                let mut builder = builder
+                    .with_config($Key::Client(ClientConfigKey::AllowHttp), plain)
+                    .with_config($Key::Client(ClientConfigKey::Timeout), "300s");
+                if is_anonymous {
+                    builder = builder.with_skip_signature(true);
+                }
                 Arc::new(
                     builder
                         .with_url(root)
@@ -141,7 +139,10 @@ impl Store {
                         .build()
                         .map_err(failed)?,
                 )
-            }
+            }};
+        }
+        Ok(match self {
+            Self::S3 => built!(s3_builder(options, is_ambient, searches)?, S3::Endpoint),
             Self::Azure => {
                 let mut builder = if searches {
                     MicrosoftAzureBuilder::from_env()
@@ -151,22 +152,7 @@ impl Store {
                 for (key, value) in given(options, AZURE_OPTIONS)? {
                     builder = builder.with_config(key, value);
                 }
-                let plain = is_plain(builder.get_config_value(&Azure::Endpoint));
-                let builder = builder
-                    .with_config(Azure::Client(http), plain)
-                    .with_config(Azure::Client(timeout), "300s");
-                let builder = if is_anonymous {
-                    builder.with_skip_signature(true)
-                } else {
-                    builder
-                };
-                Arc::new(
-                    builder
-                        .with_url(root)
-                        .with_retry(retry)
-                        .build()
-                        .map_err(failed)?,
-                )
+                built!(builder, Azure::Endpoint)
             }
             Self::Google => {
                 let mut builder = if searches {
@@ -177,22 +163,7 @@ impl Store {
                 for (key, value) in given(options, GOOGLE_OPTIONS)? {
                     builder = builder.with_config(key, value);
                 }
-                let plain = is_plain(builder.get_config_value(&Google::BaseUrl));
-                let builder = builder
-                    .with_config(Google::Client(http), plain)
-                    .with_config(Google::Client(timeout), "300s");
-                let builder = if is_anonymous {
-                    builder.with_skip_signature(true)
-                } else {
-                    builder
-                };
-                Arc::new(
-                    builder
-                        .with_url(root)
-                        .with_retry(retry)
-                        .build()
-                        .map_err(failed)?,
-                )
+                built!(builder, Google::BaseUrl)
             }
             Self::Hdfs => {
                 let builder =

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::compute::{filter, take};
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array, new_null_array};
@@ -10,7 +10,7 @@ use arrow_schema::{DataType, Field};
 use caslet_columns::{Column, arrow_error, block, schema_of};
 use caslet_sasfile::InputFile;
 use caslet_store::{Predicate, SortKey, TableInfo, TableReader, sas_datetime};
-use caslet_values::{Error, MISSING, Result};
+use caslet_values::{Error, MISSING, Result, locked};
 
 use super::bounds::{Bound, Bounds, may_hold};
 use super::file::{Content, File, block_sizes};
@@ -260,10 +260,7 @@ impl Table {
         if slice.rows.len() as i64 == file.groups()[slice.group].num_rows() {
             return file.fetch(&input, slice.group, &places);
         }
-        let (chunks, mut fetches) = (
-            (slice.part, slice.group, places),
-            self.fetches.lock().unwrap_or_else(PoisonError::into_inner),
-        );
+        let (chunks, mut fetches) = ((slice.part, slice.group, places), locked(&self.fetches));
         let known = fetches
             .iter()
             .find(|(known, _)| *known == chunks)

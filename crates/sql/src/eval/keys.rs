@@ -11,8 +11,7 @@ use super::convert::{exact_keys, missing_rows};
 use super::{Values, numbers};
 use crate::plan::Type;
 
-/// Arrow keeps text up to this long inside its view, so the view is the key.
-pub const INLINE_BYTES: u32 = 12;
+pub const INLINE_BYTES: u32 = caslet_columns::INLINE_BYTES as u32;
 
 pub fn without_negative_zero(values: Values) -> Values {
     let is_negative_zero = |number: f64| number.to_bits() == (-0.0_f64).to_bits();

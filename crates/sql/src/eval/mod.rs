@@ -11,7 +11,7 @@ mod text;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::compute::take;
 use arrow_array::cast::AsArray;
@@ -20,7 +20,7 @@ use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 pub use call::CallStates;
 use caslet_columns::arrow_error;
-use caslet_values::{Cancel, Error, Host, Message, Result, Settings, Text, Value};
+use caslet_values::{Cancel, Error, Host, Message, Result, Settings, Text, Value, locked};
 pub use choice::true_rows;
 pub use convert::fill_nulls;
 pub use format::Conversion;
@@ -45,14 +45,11 @@ impl Environment {
     }
 
     pub fn note(&self, text: String) {
-        self.notes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(text);
+        locked(&self.notes).insert(text);
     }
 
     pub fn take_notes(&self) -> BTreeSet<String> {
-        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.notes))
     }
 }
 

@@ -14,17 +14,6 @@ use crate::plan::{Asks, Expr, Op};
 pub(super) const MYSQL: &str = "mysql";
 pub(super) const SQLITE: &str = "sqlite";
 
-fn symbol(comparison: Comparison) -> &'static str {
-    match comparison {
-        Comparison::Equal => "=",
-        Comparison::NotEqual => "<>",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
-    }
-}
-
 /// Text that holds a control character sorts otherwise once its blanks are trimmed, so text is only equated.
 fn operand(value: &Value, comparison: Comparison) -> Option<&String> {
     let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
@@ -133,7 +122,7 @@ impl Writer<'_> {
         }
         let test = format!(
             "{sql} {} {}",
-            symbol(how),
+            how.sql_symbol(),
             self.written(&constant, &tested)?
         );
         Some(match (unknown, how.holds_for_missing()) {
@@ -176,7 +165,7 @@ impl Writer<'_> {
         } else {
             (self.double(left)?, self.double(right)?, "0".to_owned())
         };
-        let (dialect, symbol) = (self.database.dialect(), symbol(how));
+        let (dialect, symbol) = (self.database.dialect(), how.sql_symbol());
         // These two join on anything but a bare column by trying every pair of rows.
         if [MYSQL, SQLITE].contains(&dialect) && (first.contains('(') || second.contains('(')) {
             return None;

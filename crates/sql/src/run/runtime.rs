@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use caslet_engine::Engine;
 use caslet_store::Memory;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use datafusion::common::DataFusionError;
 use datafusion::execution::TaskContext;
 use datafusion::execution::config::SessionConfig;
@@ -27,7 +27,7 @@ pub fn batch_rows(engine: &Engine) -> usize {
 /// With one thread, work runs on the caller's.
 pub fn runtime(threads: usize) -> Result<Arc<Runtime>> {
     static RUNTIMES: Mutex<Vec<(usize, Arc<Runtime>)>> = Mutex::new(Vec::new());
-    let mut runtimes = RUNTIMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut runtimes = locked(&RUNTIMES);
     let is_free = |(count, runtime): &&(usize, Arc<Runtime>)| {
         *count == threads && Arc::strong_count(runtime) == 1
     };

@@ -32,10 +32,6 @@ pub enum CalendarKind {
 }
 
 impl Constant {
-    pub fn is_text(&self) -> bool {
-        matches!(self, Constant::Text(_))
-    }
-
     pub fn value(&self, settings: &Settings) -> Result<OwnedValue> {
         match self {
             Constant::Number(number) => Ok(OwnedValue::Number(*number)),

@@ -17,11 +17,6 @@ use crate::Cursor;
 /// How deep brackets, prefix operators and statement groups may each nest.
 pub const MAX_NESTING: usize = 500;
 
-/// Reads a DATA step expression, and stops before the first token that cannot continue it.
-pub fn parse_expression(cursor: &mut Cursor<'_>) -> Result<Expr> {
-    Parser::new(cursor, &ArrayNames::default()).expression()
-}
-
 /// Reads a WHERE expression. There `<>` means "not equal", and NOT applies to a whole comparison.
 pub fn parse_where_expression(cursor: &mut Cursor<'_>) -> Result<Expr> {
     Parser {

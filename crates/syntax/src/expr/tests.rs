@@ -4,6 +4,10 @@ use super::*;
 use crate::common::VarItem;
 use crate::tokenize;
 
+fn parse_expression(cursor: &mut Cursor<'_>) -> Result<Expr> {
+    Parser::new(cursor, &ArrayNames::default()).expression()
+}
+
 fn show_constant(constant: &Constant) -> String {
     match constant {
         Constant::Number(number) => missing::letter(*number)

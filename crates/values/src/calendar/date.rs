@@ -94,14 +94,6 @@ impl Date {
     pub fn quarter(self) -> u32 {
         self.month.div_ceil(3)
     }
-
-    /// The same day of a later or earlier month, or that month's last day when it is shorter.
-    pub fn add_months(self, months: i64) -> Option<Self> {
-        let index = (i64::from(self.year) * 12 + i64::from(self.month) - 1).checked_add(months)?;
-        let year = i32::try_from(index.div_euclid(12)).ok()?;
-        let month = index.rem_euclid(12) as u32 + 1;
-        Self::new(year, month, self.day.min(days_in_month(year, month)))
-    }
 }
 
 pub fn is_leap_year(year: i32) -> bool {

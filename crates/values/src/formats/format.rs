@@ -141,10 +141,6 @@ impl Format {
         self.layout.width
     }
 
-    pub fn decimals(&self) -> usize {
-        self.layout.decimals
-    }
-
     pub fn is_for_text(&self) -> bool {
         match &self.source {
             Source::Builtin(entry) => matches!(entry.writer, Writer::Text { .. }),

@@ -3,15 +3,12 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use caslet_columns::{TextBuilder, number_array};
+use caslet_columns::{INLINE_BYTES, TextBuilder, number_array, short_decimal};
 use caslet_values::{Kind, MISSING, Value};
 
-use super::field::{Room, short_decimal};
+use super::field::Room;
 use super::fields::Quoting;
 use super::layout::{Cell, RecordLayout};
-
-/// Arrow keeps text up to this long inside its view.
-const INLINE_BYTES: usize = 12;
 
 enum Sink {
     Numbers(Vec<f64>),

@@ -1,5 +1,6 @@
 //! One variable of an INPUT statement: where its field lies, and how it becomes a value.
 
+use caslet_columns::short_decimal;
 use caslet_syntax::expr::OnInvalid;
 use caslet_values::formats::{Informat, parse_number};
 use caslet_values::{FormatSpec, Message, Result, Settings, Span, Text, Value};
@@ -273,44 +274,6 @@ fn read_with<'a>(
     informat.read_number(text).map(Value::Number)
 }
 
-/// Up to 15 digits and a point. Both they and the power of ten are exact, so one division rounds correctly.
-#[inline(always)]
-pub(super) fn short_decimal(text: &[u8]) -> Option<f64> {
-    const POWERS: [f64; 15] = [
-        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14,
-    ];
-    const ONES: u128 = u128::from_le_bytes([1; 16]);
-    if !(1..=POWERS.len()).contains(&text.len()) {
-        return None;
-    }
-    // All bytes at once, as digit values that end at the top: the lengths of fields defeat a loop's branch prediction.
-    let [low, high, ..] = caslet_values::functions::window_of(text);
-    let mut digits = ((u128::from(high) << 64 | u128::from(low)) ^ (ONES * u128::from(b'0')))
-        << (128 - 8 * text.len());
-    let others = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES << 7);
-    let mut decimals = 0;
-    if others != 0 {
-        let point = others.trailing_zeros() - 7;
-        if !others.is_power_of_two() || (digits >> point) as u8 != b'.' ^ b'0' || text.len() == 1 {
-            return None;
-        }
-        let before = (1 << point) - 1;
-        (digits, decimals) = (
-            digits & !before << 8 | (digits & before) << 8,
-            15 - point as usize / 8,
-        );
-    }
-    let eight = |digits: u64| {
-        let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
-        let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-        (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xFFFF_FFFF
-    };
-    Some(
-        (eight(digits as u64) * 100_000_000 + eight((digits >> 64) as u64)) as i64 as f64
-            / POWERS[decimals],
-    )
-}
-
 /// Records under a ruler, as LIST shows them.
 pub fn ruled<'a>(records: impl Iterator<Item = (u64, &'a [u8])>) -> Vec<Message> {
     const COLUMNS: usize = 100;
@@ -341,36 +304,5 @@ pub fn show_faulty<'a>(machine: &Machine<'_>, records: impl Iterator<Item = (u64
         ruled(records)
             .into_iter()
             .for_each(|line| (machine.environment.report)(Fault::Note(line)));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn short_decimals_are_read_exactly() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let mut text: String = (0..random.usize(1..15)).map(|_| random.digit(10)).collect();
-            if random.bool() {
-                text.insert(random.usize(..=text.len()), '.');
-            }
-            assert_eq!(short_decimal(text.as_bytes()), text.parse().ok(), "{text}");
-        }
-        assert!(
-            [
-                &b""[..],
-                b".",
-                b"1.2.3",
-                b"1e3",
-                b"1\xFF",
-                b"-1",
-                b"1 ",
-                b"1234567890123456"
-            ]
-            .into_iter()
-            .all(|text| short_decimal(text).is_none())
-        );
     }
 }

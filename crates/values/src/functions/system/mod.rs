@@ -7,12 +7,13 @@ mod macros;
 mod records;
 mod tables;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub(super) use tables::link_to_macro_variables;
 pub use tables::{FetchedRow, link_to_step_variables};
 
 use super::prelude::*;
+use crate::locked;
 
 pub(super) static FAMILIES: &[&[Function]] = &[
     environment::FUNCTIONS,
@@ -88,10 +89,7 @@ impl<T> Default for Handles<T> {
 impl<T: Send + 'static> Handles<T> {
     fn change<R>(call: &mut Call, change: impl FnOnce(&mut Call, &mut Vec<Option<T>>) -> R) -> R {
         let handles = call.step.get_or_default::<Self>().clone();
-        change(
-            call,
-            &mut handles.0.lock().unwrap_or_else(PoisonError::into_inner),
-        )
+        change(call, &mut locked(&handles.0))
     }
 
     /// The least free identifier, or 0 when the thing could not be opened.
@@ -131,7 +129,7 @@ impl<T: Send + 'static> Handles<T> {
         work: impl FnOnce(&mut Call<'a, '_>, &mut T) -> Result<R>,
     ) -> Result<R> {
         let handles = call.step.get_or_default::<Self>().clone();
-        let mut slots = handles.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = locked(&handles.0);
         match slots.get_mut(Self::place(call)) {
             Some(Some(thing)) => work(call, thing),
             _ => {
