@@ -111,7 +111,9 @@ fn what_is_found_in_a_test_program_is_an_error_when_it_runs() {
     let mut false_alarms = Vec::new();
     let findings = checker.finish().findings;
     assert!(!findings.is_empty());
-    for finding in findings.iter().filter(|it| it.category != Category::Output) {
+    // A graph is only a warning, and the programs' autocall macros are not among these files.
+    let is_error = |it: &&Finding| !matches!(it.category, Category::Output | Category::Macro);
+    for finding in findings.iter().filter(is_error) {
         for Place { file, line, .. } in &finding.places {
             let log = std::fs::read(Path::new(file).with_extension("log")).unwrap_or_default();
             if !String::from_utf8_lossy(&log).contains(&format!(".sas:{line}:")) {
