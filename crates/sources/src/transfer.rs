@@ -73,6 +73,8 @@ pub struct ExportOptions {
     pub labels: bool,
     /// For delimited text, each column's format. Without them, numbers have all their digits and dates are ISO 8601.
     pub formats: Option<Vec<Format>>,
+    /// What ends each line of delimited text, in place of a line feed.
+    pub line_end: Option<&'static [u8]>,
     pub encoding: Option<String>,
     pub sheet: Option<String>,
     /// Other sheets of an existing workbook keep their values.

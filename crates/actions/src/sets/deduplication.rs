@@ -34,6 +34,20 @@ pub(crate) const ACTIONS: &[Action] = &[Action {
     run: deduplicate,
 }];
 
+/// As in PROC SORT, the formats that the table itself has make no values equal. Those that the call gives do.
+fn by_stated_formats(call: &Call<'_>, input: Input) -> Result<Input> {
+    let mut by = input.group_by.clone();
+    for (place, column) in &mut by {
+        column
+            .format
+            .take_if(|format| input.columns()[*place].format.as_ref() == Some(format));
+    }
+    if by.iter().all(|(_, column)| column.format.is_none()) {
+        return Ok(input);
+    }
+    super::statistics::by_group_number(call, &input, &by)
+}
+
 fn deduplicate(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     let (engine, input) = (call.engine(), Input::of(call, arguments)?);
     let duplicates = match (
@@ -57,6 +71,7 @@ fn deduplicate(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     let destinations = outputs
         .map(|name| Ok((name, Destination::new(call, arguments.group(name), None)?)))
         .collect::<Result<Vec<_>>>()?;
+    let input = by_stated_formats(call, input)?;
     let sorted = input.ordered(engine, Vec::new())?;
     let keys: Vec<_> = input
         .group_by

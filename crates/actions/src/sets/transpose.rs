@@ -83,7 +83,18 @@ fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         .chain(&ids)
         .chain(&input.group_by)
         .for_each(|(place, column)| described[*place].1 = column.clone());
-    let table = caslet_engine::scan::selected(input.ordered(call.engine(), Vec::new())?, described);
+    let is_formatted = input
+        .group_by
+        .iter()
+        .any(|(_, column)| column.format.is_some());
+    let grouped = is_formatted
+        .then(|| super::statistics::by_group_number(call, &input, &input.group_by))
+        .transpose()?;
+    let rows = grouped
+        .as_ref()
+        .unwrap_or(&input)
+        .ordered(call.engine(), Vec::new())?;
+    let table = caslet_engine::scan::selected(rows, described);
 
     let text = |name| arguments.exact_text(name).unwrap_or_default().to_owned();
     let keys = input
@@ -98,7 +109,7 @@ fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         by: By {
             table_name: input.name.clone(),
             keys,
-            not_sorted: false,
+            not_sorted: is_formatted,
         },
         variables: turned.iter().map(|(place, _)| *place).collect(),
         ids: ids.iter().map(|(place, _)| *place).collect(),

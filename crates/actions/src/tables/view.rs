@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use caslet_columns::Column;
 use caslet_engine::scan;
 use caslet_store::TableInfo;
 use caslet_values::{Cancel, Error, Host, Message, Result, Settings};
@@ -58,6 +59,20 @@ impl Host for Detached<'_> {
     fn log(&self, _message: Message) {}
 }
 
+/// swat filters by computed columns such as `_gt_1_`, and leaves them out of the `vars` that it lists.
+fn is_working_column(column: &Column, member: &Arguments) -> bool {
+    let listed = member.groups("vars");
+    let is_listed = |variable: &&Arguments| {
+        variable
+            .name("name")
+            .is_some_and(|name| column.is_named(name))
+    };
+    column.name.starts_with('_')
+        && column.name.ends_with('_')
+        && !listed.is_empty()
+        && !listed.iter().any(is_listed)
+}
+
 impl Stored {
     /// `depth` counts the views that are being opened already.
     pub(crate) fn open(&self, session: &CasSession, depth: usize) -> Result<Table> {
@@ -86,7 +101,11 @@ impl Stored {
             settings: &view.settings,
             cancel: &session.engine().cancel,
         };
-        let (table, visible) = shaped(session.engine(), &host, &view.member, stored)?;
+        let stored_count = stored.info().columns.len();
+        let (table, mut visible) = shaped(session.engine(), &host, &view.member, stored)?;
+        visible.retain(|(place, column)| {
+            *place < stored_count || !is_working_column(column, &view.member)
+        });
         let table = scan::selected(table, visible);
         let info = TableInfo {
             created: Some(view.created),

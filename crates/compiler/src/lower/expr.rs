@@ -399,7 +399,7 @@ impl Lowerer<'_> {
                 let width = if kind == Kind::Char {
                     length.min(WIDEST_CONVERSION)
                 } else {
-                    CONVERSION_WIDTH
+                    length.min(CONVERSION_WIDTH)
                 };
                 let mut value = self.converted_to_text(value, width)?;
                 if kind == Kind::Varchar {

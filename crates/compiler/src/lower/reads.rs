@@ -148,6 +148,18 @@ impl Lowerer<'_> {
                 self.tables()?
                     .open(table, filter.as_ref(), by.as_ref(), options.curobs.as_ref())?
             {
+                // SAS would leave out a variable that only a deferred table has.
+                let is_deferred = options.defer_open && !read.tables.is_empty();
+                let is_new = |column: &&Column| self.program.find(&column.name).is_none();
+                if let Some(column) = input.columns.iter().filter(|_| is_deferred).find(is_new) {
+                    let what = format!(
+                        "OPEN=DEFER where {} brings the new variable {}",
+                        input.name, column.name
+                    );
+                    return Err(Error::unsupported(what)
+                        .with_help("Leave it out with DROP= on that table.")
+                        .at(table.name.span));
+                }
                 read.tables.push(ReadTable {
                     in_flag,
                     ..self

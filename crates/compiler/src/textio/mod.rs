@@ -12,3 +12,4 @@ mod write;
 pub use lower::lacks_option;
 pub(crate) use lower::{Declarations, finish, lower};
 pub use read::slices::RecordFile;
+pub use records::{RecordFormat, RecordOptions, Terminator};

@@ -49,6 +49,8 @@ pub struct RecordOptions {
     pub encoding: Option<Encoding>,
     /// MOD
     pub append: Option<bool>,
+    /// PAD and NOPAD
+    pub pad: Option<bool>,
 }
 
 impl RecordOptions {
@@ -89,6 +91,7 @@ impl RecordOptions {
                 self.length = Some(length.min(MAX_RECORD_LENGTH as u64) as usize);
             }
             ("ENCODING", _) => self.encoding = Some(Encoding::named(value)?),
+            ("PAD" | "NOPAD", _) => self.pad = Some(name == "PAD"),
             ("MOD", _) => self.append = Some(true),
             ("OLD", _) => self.append = Some(false),
             _ => return Ok(false),
@@ -96,9 +99,17 @@ impl RecordOptions {
         Ok(true)
     }
 
-    /// These options, and for the rest those of the file's FILENAME statement.
+    /// These options, and for the rest those of the file's FILENAME statement and the system's LRECL=.
     pub fn with_those_of(self, file: &FileName, host: &dyn Host) -> Result<Self> {
-        let mut given = Self::default();
+        let usual = host
+            .system_option("LRECL")
+            .ok()
+            .flatten()
+            .and_then(|length| length.parse().ok());
+        let mut given = Self {
+            length: usual.filter(|&length| length != MAX_CHAR_LENGTH as usize),
+            ..Self::default()
+        };
         for (name, value) in host.file_options(file) {
             given.set(&name, &value)?;
         }
@@ -108,6 +119,7 @@ impl RecordOptions {
             terminator: self.terminator.or(given.terminator),
             encoding: self.encoding.or(given.encoding),
             append: self.append.or(given.append),
+            pad: self.pad.or(given.pad),
         })
     }
 

@@ -42,9 +42,8 @@ pub(crate) fn run(
     let step = parsed.step?;
     for option in &step.options.others {
         match option.name.upper().as_str() {
-            // Notes are never turned into errors.
-            "NONOTE2ERR" => {}
-            "NOLIST" | "NOTE2ERR" | "NESTING" | "STACK" | "NOMISS" => {
+            "NOTE2ERR" | "NONOTE2ERR" => {}
+            "NOLIST" | "NESTING" | "STACK" | "NOMISS" => {
                 session.note_skipped(&format!("Option {}", option.name.upper()))
             }
             other => {
@@ -96,7 +95,8 @@ fn execute(session: &Session, step: &DataStep, mut diversion: Option<Diversion<'
         session,
         options,
     )?;
-    notes::compiled(session, &remarks)?;
+    let is_strict = notes::are_errors(session, step);
+    notes::compiled(session, &remarks, is_strict)?;
     let (mut created, mut diverted) = (Vec::new(), None);
     for (number, table) in step.outputs.iter().enumerate() {
         let modified = remarks.modified.filter(|(_, output)| *output == number);
@@ -172,7 +172,7 @@ fn execute(session: &Session, step: &DataStep, mut diversion: Option<Diversion<'
             },
         )?,
     };
-    notes::ran(session, &program, &tally, &tables);
+    notes::ran(session, &program, &tally, &tables, is_strict)?;
     diverted.map(|(_, writer)| writer.commit()).transpose()?;
     created
         .into_iter()

@@ -5,6 +5,8 @@ use caslet_values::{Error, Result};
 
 use super::tables::StepTables;
 use crate::Session;
+use crate::procs::has_name;
+use caslet_syntax::data_step::DataStep;
 
 /// A generated step may have thousands.
 const MOST_PLACES: usize = 200;
@@ -22,7 +24,31 @@ impl Session {
     }
 }
 
-pub(super) fn compiled(session: &Session, remarks: &Remarks) -> Result<()> {
+/// Whether NOTE2ERR is in force, by the DATA statement or else by DSOPTIONS=.
+pub(super) fn are_errors(session: &Session, step: &DataStep) -> bool {
+    let system = session.text_option("DSOPTIONS");
+    let own = step
+        .options
+        .others
+        .iter()
+        .map(|option| option.name.text.as_str());
+    let mut words = system
+        .split(|letter: char| !letter.is_alphanumeric())
+        .chain(own);
+    words
+        .rfind(|word| has_name("NOTE2ERR|NONOTE2ERR", word))
+        .is_some_and(|word| has_name("NOTE2ERR", word))
+}
+
+fn note_or_fail(session: &Session, is_strict: bool, text: String) -> Result<()> {
+    if is_strict {
+        return Err(Error::user(text).with_help("NOTE2ERR makes this an error."));
+    }
+    session.note(text);
+    Ok(())
+}
+
+pub(super) fn compiled(session: &Session, remarks: &Remarks, is_strict: bool) -> Result<()> {
     for (spans, from, to) in [
         (&remarks.converted_to_number, "Character", "numeric"),
         (&remarks.converted_to_text, "Numeric", "character"),
@@ -34,7 +60,14 @@ pub(super) fn compiled(session: &Session, remarks: &Remarks) -> Result<()> {
             .collect();
         places.dedup();
         if !places.is_empty() {
-            session.note(format!("{from} values have been converted to {to} values at the places given by: (Line):(Column).\n{}", places.join("   ")));
+            note_or_fail(
+                session,
+                is_strict,
+                format!(
+                    "{from} values have been converted to {to} values at the places given by: (Line):(Column).\n{}",
+                    places.join("   ")
+                ),
+            )?;
         }
     }
     for (name, is_key) in &remarks.shortened {
@@ -55,7 +88,12 @@ pub(super) fn compiled(session: &Session, remarks: &Remarks) -> Result<()> {
         )?;
     }
     remarks.uninitialized.iter().try_for_each(|name| {
-        session.report_as("VARINITCHK", format!("Variable {name} is uninitialized."))
+        let text = format!("Variable {name} is uninitialized.");
+        if is_strict {
+            note_or_fail(session, is_strict, text)
+        } else {
+            session.report_as("VARINITCHK", text)
+        }
     })
 }
 
@@ -75,7 +113,13 @@ pub(super) fn plan(session: &Session, program: &Program, tables: &StepTables<'_>
     }
 }
 
-pub(super) fn ran(session: &Session, program: &Program, tally: &Tally, tables: &StepTables<'_>) {
+pub(super) fn ran(
+    session: &Session,
+    program: &Program,
+    tally: &Tally,
+    tables: &StepTables<'_>,
+    is_strict: bool,
+) -> Result<()> {
     let counted = [
         (
             "Missing values were generated as a result of performing an operation on missing values.",
@@ -92,10 +136,14 @@ pub(super) fn ran(session: &Session, program: &Program, tally: &Tally, tables: &
             .take(MOST_PLACES)
             .map(|(span, count)| format!("{count} at {}", session.line_and_column(*span)))
             .collect();
-        session.note(format!(
-            "{what}\nEach place is given by: (Number of times) at (Line):(Column).\n{}",
-            places.join("   ")
-        ));
+        note_or_fail(
+            session,
+            is_strict,
+            format!(
+                "{what}\nEach place is given by: (Number of times) at (Line):(Column).\n{}",
+                places.join("   ")
+            ),
+        )?;
     }
     for name in program.rounded_variables() {
         session.warning(format!("Variable {name} was read from integers that are too long for a SAS number, so some of its values were rounded when they were computed or made into text."));
@@ -104,4 +152,5 @@ pub(super) fn ran(session: &Session, program: &Program, tally: &Tally, tables: &
         rows.into_iter()
             .for_each(|rows| session.note_rows_read(table, rows));
     }
+    Ok(())
 }

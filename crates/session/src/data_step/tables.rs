@@ -157,7 +157,9 @@ impl Tables for StepTables<'_> {
         row_number: Option<&Name>,
     ) -> Result<Vec<InputTable>> {
         let mut opened = Vec::new();
-        for table in self.session.expand_tables(std::slice::from_ref(table))? {
+        for mut table in self.session.expand_tables(std::slice::from_ref(table))? {
+            // The compiler sets IN=.
+            table.options.in_flag = None;
             // As in SAS, a table's own WHERE= replaces the statement.
             let overridden = filter.is_some() && table.options.filter.is_some();
             if overridden {
@@ -173,6 +175,16 @@ impl Tables for StepTables<'_> {
             };
             let mut open = open(self.session, &table, filter.filter(|_| !overridden))?;
             if open.member.is_none() {
+                if table.name.is("_null_")
+                    && by.is_some_and(|by| !by.items.is_empty())
+                    && self.session.flag("VNFERR")
+                {
+                    return Err(Error::user(
+                        "The BY variables are not on the input data set _NULL_.",
+                    )
+                    .with_help("The option NOVNFERR allows this.")
+                    .at(table.name.span));
+                }
                 continue;
             }
             if let Some(by) = by.filter(|by| {

@@ -18,7 +18,7 @@ use crate::procs::{OptionList, ProcStep, Procedure};
 use crate::{Session, data_step, sql};
 
 const OPTIONS: OptionList = OptionList {
-    values: &["SESSREF|SESSUUID"],
+    values: &["SCOND", "SESSREF|SESSUUID"],
     skipped: &[
         "DS2ACCEL|INDB",
         "LIBS",
@@ -27,7 +27,6 @@ const OPTIONS: OptionList = OptionList {
         "NOLABEL",
         "LABEL",
         "NUMBER",
-        "SCOND",
         "STIMER",
         "BYPARTITION",
         "XCODE",
@@ -57,6 +56,14 @@ pub(crate) static RUN_DS2: Action = Action {
 pub struct State(RefCell<Definitions>);
 
 fn procedure(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
+    match step
+        .options
+        .choice("SCOND", &["NONE", "NOTE", "WARNING|WARN", "ERROR"])?
+    {
+        Some("ERROR") => return Err(Error::unsupported("SCOND=ERROR in PROC DS2")),
+        Some("NOTE" | "WARNING") => session.note_skipped("Option SCOND of PROC DS2"),
+        _ => {}
+    }
     let Some(name) = step.options.text("SESSREF") else {
         return run_statements(session, step.source);
     };

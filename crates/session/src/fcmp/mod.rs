@@ -144,7 +144,7 @@ fn library(session: &Session, cursor: &mut Cursor<'_>) -> Result<String> {
 fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     // Without OUTLIB=, routines go to a library that no name reaches.
     let (mut output, mut searched) = (String::new(), Vec::new());
-    let mut header = step.header();
+    let (mut header, mut hides) = (step.header(), false);
     while !header.at_end() {
         let span = header.span();
         match (&*header.name()?.to_uppercase(), header.eat("=")) {
@@ -156,9 +156,10 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
                 }
             }
             ("INLIB" | "LIBRARY" | "LIB", true) => searched.push(library(session, &mut header)?),
+            ("ENCRYPT" | "HIDE", false) => hides = true,
             (
-                option @ ("ENCRYPT" | "HIDE" | "FLOW" | "LIST" | "LISTALL" | "LISTCODE"
-                | "LISTFUNCS" | "LISTPROG" | "LISTSOURCE" | "PRINT" | "TRACE" | "XREF"),
+                option @ ("FLOW" | "LIST" | "LISTALL" | "LISTCODE" | "LISTFUNCS" | "LISTPROG"
+                | "LISTSOURCE" | "PRINT" | "TRACE" | "XREF"),
                 false,
             ) => session.note_skipped(&format!("Option {option}")),
             (option, _) => {
@@ -173,6 +174,11 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         && session.lasting_folder(&member_of(&output).libref).is_none()
     {
         session.warning(format!("The routines of {output} are not stored in its library, and last only for this session."));
+    }
+    if hides && session.lasting_folder(&member_of(&output).libref).is_some() {
+        return Err(Error::unsupported(
+            "ENCRYPT and HIDE for routines that are stored in a folder",
+        ));
     }
     searched.push(output.clone());
     let (mut outcome, mut program) = (Ok(()), Vec::new());

@@ -130,6 +130,12 @@ impl Session {
         };
         if let Err(error) = outcome {
             self.report(&error.at(statement.tokens[0].span));
+            if matches!(global.name, "LIBNAME" | "FILENAME" | "LOCK")
+                && self.text_option("ERRORCHECK") == "STRICT"
+                && self.flag("SYNTAXCHECK")
+            {
+                self.enter_syntax_check_mode();
+            }
         }
         true
     }

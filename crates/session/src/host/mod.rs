@@ -2,6 +2,7 @@
 
 mod commands;
 mod tables;
+mod text_files;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

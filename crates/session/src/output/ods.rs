@@ -3,7 +3,7 @@
 use caslet_columns::{Column, block_of_rows};
 use caslet_store::TableInfo;
 use caslet_syntax::common::TableRef;
-use caslet_values::{MISSING, OwnedValue, Result};
+use caslet_values::{Error, MISSING, OwnedValue, Result};
 
 use super::model::{ResultData, ResultTable};
 use crate::Session;
@@ -51,6 +51,9 @@ pub(crate) struct Capture {
     object: Object,
     table: TableRef,
     data: Option<ResultData>,
+    /// The BY values of the last table, and whether two tables have had the same.
+    last_group: Option<Vec<OwnedValue>>,
+    has_rivals: bool,
 }
 
 impl Capture {
@@ -59,6 +62,8 @@ impl Capture {
             object,
             table,
             data: None,
+            last_group: None,
+            has_rivals: false,
         }
     }
 
@@ -70,6 +75,9 @@ impl Capture {
     pub(super) fn add(&mut self, table: &ResultTable) {
         let gathered = self.data.get_or_insert_default();
         let (by, data) = (table.by.clone().unwrap_or_default(), table.to_data());
+        let names_group = self.object.name.to_uppercase().contains("BYGROUP");
+        let earlier = self.last_group.replace(by.values.clone());
+        self.has_rivals |= earlier.is_some_and(|earlier| names_group || earlier == by.values);
         let mut place = |column: &Column| {
             let found = gathered
                 .columns
@@ -120,6 +128,18 @@ impl Session {
                     capture.object.name));
                 continue;
             };
+            // Only a path's last part is matched, so the rest must have nothing to choose between.
+            let path = &capture.object.name;
+            if capture.has_rivals
+                && path.contains('.')
+                && !path.contains(' ')
+                && !capture.object.persists
+            {
+                return Err(Error::unsupported(format_args!(
+                    "the path {path} in ODS OUTPUT, where several tables have that name"
+                ))
+                .with_help("Give the name alone, and choose the rows with WHERE=."));
+            }
             let block = block_of_rows(&data.columns, &data.rows)?;
             self.write_table(&capture.table, TableInfo::new(data.columns), vec![block])?;
         }

@@ -8,6 +8,8 @@ mod option_list;
 pub mod reshape;
 pub mod statistics;
 mod step;
+#[cfg(test)]
+mod tests;
 pub mod transfer;
 
 use caslet_syntax::{Statement, Statements};

@@ -41,17 +41,15 @@ const SQL_OPTIONS: OptionList = OptionList {
         "EXITCODE",
         "FEEDBACK",
         "FLOW",
-        "LOOPS",
         "MAGIC",
         "PROMPT",
         "REDUCEPUT|REDUCEPUTOBS|REDUCEPUTVALUES",
         "SORTMSG|NOSORTMSG",
         "STIMER",
-        "STOPONTRUNC",
         "THREADS|NOTHREADS",
         "_TREE",
     ],
-    unsupported: &["DQUOTE", "SORTSEQ"],
+    unsupported: &["DQUOTE", "LOOPS", "SORTSEQ", "STOPONTRUNC"],
     ..OptionList::NONE
 };
 
@@ -181,6 +179,8 @@ pub fn run_fedsql(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
 
 fn run(session: &Session, step: &mut ProcStep<'_>, dialect: Dialect) -> Result<()> {
     let mut settings = Settings::new(dialect);
+    settings.remerges = session.flag("SQLREMERGE");
+    settings.warns_of_recursion = session.text_option("SQLUNDOPOLICY") != "NONE";
     settings.read(session, &mut step.header())?;
     if let Some(name) = &settings.cas_session {
         session.cas_session(Some(name))?;

@@ -179,6 +179,16 @@ impl<'a> Sql<'a> {
         enough: Option<u64>,
         returns: bool,
     ) -> Result<Arc<dyn TableReader>> {
+        let sequence = self.session.text_option("SORTSEQ").to_uppercase();
+        if !query.order_by.is_empty()
+            && !self.is_fedsql()
+            && !matches!(sequence.as_str(), "" | "ASCII")
+        {
+            return Err(Error::unsupported(format_args!(
+                "ORDER BY under the system option SORTSEQ={sequence}"
+            ))
+            .with_help("Use PROC SORT, or set SORTSEQ=ASCII."));
+        }
         let most = self
             .settings
             .rows_out

@@ -1,10 +1,11 @@
 //! The data set options that do not pick rows or columns.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use caslet_engine::scan::OnAbsent;
+use caslet_engine::scan::{self, OnAbsent};
 use caslet_sources::{SasType, retyped};
-use caslet_store::{Library, TableReader, WriteOptions};
+use caslet_store::{Library, TableInfo, TableReader, WriteOptions};
 use caslet_syntax::TokenKind;
 use caslet_syntax::common::{RawOption, TableOptions, source_text};
 use caslet_values::{Error, Result};
@@ -13,12 +14,12 @@ use crate::Session;
 use crate::procs::has_name;
 
 const SKIPPED: &str = "BUFNO|BUFSIZE|BULKLOAD|BULKUNLOAD|CNTLLEV|COMPRESS|COPIES|DATALIMIT|DBCOMMIT|DBSLICE|DBSLICEPARM|DLDMGACTION|\
-    DUPLICATE|EXTENDOBSCOUNTER|FASTLOAD|IDXNAME|IDXWHERE|INDEX|INSERTBUFF|OBSBUF|ONDEMAND|OUTREP|POINTOBS|READBUFF|\
+    DUPLICATE|EXTENDOBSCOUNTER|FASTLOAD|INDEX|INSERTBUFF|OBSBUF|ONDEMAND|OUTREP|POINTOBS|READBUFF|\
     READTRANSFERSIZE|REUSE|ROLE|SGIO|SORTEDBY|SPILL|TOBSNO|TYPE|WRITETRANSFERSIZE";
-const UNSUPPORTED: &str = "ALTER|APPEND|CASLIB|DBSASTYPE|DBTYPE|ENCODING|ENCRYPT|ENCRYPTKEY|GENMAX|GENNUM|ORDERBY|PARTITION|PROMOTE|PW|PWREQ|READ|\
+const UNSUPPORTED: &str = "ALTER|APPEND|CASLIB|DBSASTYPE|DBTYPE|ENCODING|ENCRYPT|ENCRYPTKEY|GENMAX|GENNUM|IDXNAME|IDXWHERE|ORDERBY|PARTITION|PROMOTE|PW|PWREQ|READ|\
     REPEMPTY|SCHEMA|SCRIPT|TEMPNAMES|TEXTLENGTH|WHEREUP|WRITE";
 const ONLY_IN_SOME_LIBRARIES: &str =
-    "APPEND|CASLIB|DBSASTYPE|ENCODING|ORDERBY|PARTITION|PROMOTE|TEXTLENGTH";
+    "APPEND|CASLIB|DBSASTYPE|ENCODING|IDXWHERE|ORDERBY|PARTITION|PROMOTE|TEXTLENGTH";
 const COMMON: [&str; 9] = [
     "KEEP", "DROP", "RENAME", "WHERE", "FIRSTOBS", "OBS", "IN", "LABEL", "REPLACE",
 ];
@@ -67,10 +68,46 @@ impl Session {
         retyped(table, &types).map_err(|error| error.at(option.span()))
     }
 
+    /// An input table under its LABEL=, and with the names that VALIDVARNAME= gives.
+    pub(super) fn relabelled(
+        &self,
+        table: Arc<dyn TableReader>,
+        options: &TableOptions,
+    ) -> Arc<dyn TableReader> {
+        let table = match self.with_valid_names(table.info()) {
+            Cow::Borrowed(_) => table,
+            Cow::Owned(info) => {
+                scan::selected(table, info.columns.into_iter().enumerate().collect())
+            }
+        };
+        let Some(label) = &options.label else {
+            return table;
+        };
+        let info = TableInfo {
+            label: Some(label.clone()).filter(|label| !label.is_empty()),
+            ..table.info().clone()
+        };
+        scan::stacked(&info, &[table])
+    }
+
+    pub(super) fn with_valid_names<'i>(&self, info: &'i TableInfo) -> Cow<'i, TableInfo> {
+        let mut info = Cow::Borrowed(info);
+        if self.text_option("VALIDVARNAME") == "UPCASE" {
+            info.to_mut()
+                .columns
+                .iter_mut()
+                .for_each(|column| column.name.make_ascii_uppercase());
+        }
+        info
+    }
+
     pub(super) fn pass_over_option(&self, option: &RawOption) -> Result<()> {
         let name = option.name.upper();
 
-        let changes_nothing = name == "ENCODING" && has_name("UTF-8|UTF8", &option.text());
+        let changes_nothing = has_name(
+            "ENCODING=UTF-8|ENCODING=UTF8|IDXWHERE=NO",
+            &format!("{name}={}", option.text()),
+        );
         if changes_nothing || name == "REPLACE" {
             Ok(())
         } else if has_name(SKIPPED, &name) {

@@ -152,7 +152,13 @@ impl Session {
             self.pass_over_option(option)?;
         }
         let mut whole = from_source.map_or_else(|| self.open_whole(&table.name), Ok)?;
-        whole.reader = Self::with_stated_types(whole.reader, &table.options)?;
+        whole.reader = self.relabelled(
+            Self::with_stated_types(whole.reader, &table.options)?,
+            &table.options,
+        );
+        if table.options.in_flag.is_some() {
+            self.note_skipped("Outside SET, MERGE, UPDATE and MODIFY, the data set option IN=");
+        }
         self.log_source_messages();
         let system = |name, default| {
             Some(self.number_option(name))

@@ -96,9 +96,13 @@ impl Encoder {
                     &mut text,
                 );
             }
-            text.push(b'\n');
+            text.extend_from_slice(self.line_end());
         }
         self.stored(text)
+    }
+
+    fn line_end(&self) -> &[u8] {
+        self.options.line_end.unwrap_or(b"\n")
     }
 
     fn append_field(&self, field: &[u8], is_quoted: bool, text: &mut Vec<u8>) {
@@ -175,7 +179,7 @@ impl Encoder {
             {
                 text.splice(start..start, *b"\"\"");
             }
-            text.push(b'\n');
+            text.extend_from_slice(self.line_end());
         }
         self.stored(text)
     }

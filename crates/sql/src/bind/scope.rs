@@ -1,5 +1,6 @@
 //! What a name means inside a SELECT, and inside the subqueries below it.
 
+use caslet_syntax::sql as ast;
 use caslet_values::{Error, Result};
 
 use super::{Binder, Typed};
@@ -171,6 +172,40 @@ impl Binder<'_> {
             )));
         }
         Ok(self.brought_in(item, depth))
+    }
+
+    /// A summary of nothing but an outer query's columns is that query's, as in a subquery of HAVING.
+    pub(super) fn of_outer_query(&mut self, call: &ast::Call) -> Result<Option<Typed>> {
+        let Some(depth) = self.scopes.len().checked_sub(2) else {
+            return Ok(None);
+        };
+        let known: Vec<usize> = self
+            .boundaries
+            .iter()
+            .map(|edge| edge.parameters.len())
+            .collect();
+        let arguments = self.expressions(&call.arguments)?;
+        // The rows' own values must not cross the edge, or the outer query would have to remerge.
+        for (edge, count) in self.boundaries.iter_mut().zip(known) {
+            edge.parameters.truncate(count);
+        }
+        let [Typed { expr, .. }] = &arguments[..] else {
+            return Ok(None);
+        };
+        if expr.uses_columns() || !expr.uses_parameters() {
+            return Ok(None);
+        }
+        let first_inner = self
+            .boundaries
+            .partition_point(|edge| edge.outer_scopes <= depth);
+        let inner = (
+            self.scopes.split_off(depth + 1),
+            self.boundaries.split_off(first_inner),
+        );
+        let value = self.summary_or_window(call);
+        self.scopes.extend(inner.0);
+        self.boundaries.extend(inner.1);
+        Ok(value?.map(|value| self.brought_in(value, depth)))
     }
 
     /// Passes a value of the scope at `depth` through each subquery's edge between there and here.

@@ -75,6 +75,12 @@ impl Binder<'_> {
         if !is_summary && call.over.is_none() {
             return Ok(None);
         }
+        if !self.scope()?.allows_summaries
+            && call.over.is_none()
+            && let Some(value) = self.of_outer_query(call)?
+        {
+            return Ok(Some(value));
+        }
         let scope = self.scope()?;
         if !scope.allows_summaries || scope.is_in_summary {
             return Err(misplaced(scope.is_in_summary));

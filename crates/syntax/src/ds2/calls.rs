@@ -6,7 +6,7 @@ use caslet_values::{Error, Kind, MISSING, Result, Span};
 use super::ast::{Block, Method, Parameter, Passed, Type};
 use super::inline::{Callee, Passage};
 use super::packages::sql_call;
-use super::tokens::CHOICE;
+use super::select::is_choice;
 use super::translate::{Object, Scope, Translator, key_of};
 use super::tree::{assign, name_of, number, values, variable};
 use super::{Intrinsic, NumberType};
@@ -110,7 +110,7 @@ impl<'d> Translator<'d, '_> {
                 .as_ref()
                 .map(variable)
             }
-            ExprKind::Call(call) if call.name.text == CHOICE => {
+            ExprKind::Call(call) if is_choice(&call.name) => {
                 let result = self.untyped("if", span);
                 self.assignment(variable(&result), expr.clone(), frame, before)?;
                 Some(variable(&result))
@@ -176,6 +176,16 @@ impl<'d> Translator<'d, '_> {
             ExprKind::Unary { operand: value, .. }
             | ExprKind::In { value, .. }
             | ExprKind::BitTest { value, .. } => vec![value],
+            ExprKind::Like {
+                value,
+                pattern,
+                escape,
+                ..
+            } => [value, pattern]
+                .into_iter()
+                .chain(escape)
+                .map(|operand| &mut **operand)
+                .collect(),
             ExprKind::Binary { first, rest } => std::iter::once(&mut **first)
                 .chain(rest.iter_mut().map(|(_, next)| next))
                 .collect(),
@@ -183,7 +193,7 @@ impl<'d> Translator<'d, '_> {
                 .chain(rest.iter_mut().map(|(_, next)| next))
                 .collect(),
             ExprKind::Call(call)
-                if call.name.text != CHOICE
+                if !is_choice(&call.name)
                     && !frame
                         .block
                         .methods

@@ -87,7 +87,7 @@ pub fn parse_block(header: &Statement, statements: &[Statement]) -> Result<Block
     }
     let rest = statements
         .iter()
-        .map(|statement| respell(statement, &mut found))
+        .map(|statement| respell(&super::select::as_calls(statement)?, &mut found))
         .collect::<Result<_>>()?;
     let mut source = Source {
         rest,

@@ -61,6 +61,12 @@ impl<'d> Translator<'d, '_> {
                 body.push(either(condition, first, second));
                 return Ok(());
             }
+            (ExprKind::Call(select), _) if super::select::is_choice(&select.name) => {
+                let parts = values(std::mem::take(&mut select.arguments), span)?;
+                return descend(0, "", span, || {
+                    self.assign_selected(&target, parts, frame, body)
+                });
+            }
             (ExprKind::New { class, arguments }, Some(object))
                 if self.is_hash(object, &class.text) =>
             {
@@ -115,7 +121,7 @@ impl<'d> Translator<'d, '_> {
     }
 
     /// Translates an expression in a place where no statement can go before it.
-    fn in_place(&mut self, expr: &mut Expr, frame: &mut Frame<'d>) -> Result<()> {
+    pub(super) fn in_place(&mut self, expr: &mut Expr, frame: &mut Frame<'d>) -> Result<()> {
         let mut before = Vec::new();
         self.value(expr, frame, &mut before)?;
         if before.is_empty() {

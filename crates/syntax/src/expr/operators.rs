@@ -234,7 +234,7 @@ impl Parser<'_, '_> {
                 negated,
                 prefix,
             }
-        } else if !self.in_where {
+        } else if !self.in_where && !self.cursor.at(crate::ds2::LIKE) {
             *self.cursor = before;
             return Ok(value);
         } else if self.cursor.eat("between") {
@@ -248,7 +248,7 @@ impl Parser<'_, '_> {
                 high: self.boxed_operand()?,
                 negated,
             }
-        } else if self.cursor.eat("like") {
+        } else if self.cursor.eat("like") || self.cursor.eat(crate::ds2::LIKE) {
             let pattern = self.boxed_operand()?;
             let escape = self
                 .cursor

@@ -226,6 +226,8 @@ pub(super) struct Definition {
     pub parameters: Option<Vec<Parameter>>,
     pub parmbuff: bool,
     pub stored: bool,
+    /// SECURE: the log shows nothing of what it does.
+    pub is_secure: bool,
     /// MINOPERATOR or NOMINOPERATOR, which override the system option.
     pub in_operator: Option<bool>,
     pub in_delimiter: Option<u8>,

@@ -148,6 +148,11 @@ impl Measure {
 fn statistics_of(specification: &Arguments) -> Result<Vec<(Option<Statistic>, String, String)>> {
     let plain = |statistic, name: String| (statistic, name.clone(), format!("_{name}_"));
     let (statistic, name) = match specification.text("agg").unwrap_or("SUMMARY") {
+        other if other != "PERCENTILE" && !specification.numbers("percentile").is_empty() => {
+            return Err(Error::user(
+                "Parameter 'percentile' goes only with agg='PERCENTILE'.",
+            ));
+        }
         "SUMMARY" => {
             let named = statistics_named(&specification.names("subSet")).into_iter();
             return Ok(named
@@ -212,6 +217,11 @@ fn aggregate(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
                 });
             }
             variables.push(place);
+        }
+        if let Some(name) = given_names.next() {
+            return Err(Error::user(format!(
+                "Parameter 'columnNames' has more names than there are statistics, from '{name}' on."
+            )));
         }
     }
     let statistics = measures

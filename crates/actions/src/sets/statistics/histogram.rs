@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use caslet_engine::group::{Groups, Key};
-use caslet_engine::scan;
+use caslet_engine::group::Key;
 use caslet_engine::summary::{Conventions, Request, Statistic, Statistics, Summary, summarize};
 use caslet_values::{Error, MISSING, OwnedValue, Result};
 
 use super::report::{Part, Report};
-use super::{FREQ, bins, group_of_each_row, has_missing_key, inputs, numeric_variable};
+use super::{FREQ, bins, has_missing_key, inputs, numeric_variable, with_groups};
 use crate::results::{Row, columns, row};
 use crate::tables::{INPUT, Input, OUTPUT, Table, variable_list, with_numbers};
 use crate::{Action, Arguments, Call, Dictionary, Parameter, Type};
@@ -108,15 +107,6 @@ fn edges_of(package: &Arguments, known: &Statistics) -> Result<Vec<f64>> {
     Ok(edges)
 }
 
-/// The table with a column that holds the place of each row's group, and the place of that column.
-fn with_groups(call: &Call<'_>, input: &Input) -> Result<(Groups, Table, usize)> {
-    let (groups, numbers) = group_of_each_row(call, &input.table, &input.group_by)?;
-    let numbered = scan::numbered(call.engine(), input.table.clone(), "")?;
-    let of_row = move |[row]: [f64; 1]| f64::from(numbers[row as usize - 1]);
-    let (table, place) = with_numbers(numbered, "", [input.columns().len()], of_row);
-    Ok((groups, table, place))
-}
-
 /// The statistics of a summary's one variable, at the places that its one key gives.
 fn spread(summary: Summary, count: usize) -> Vec<Statistics> {
     let mut all = vec![Statistics::default(); count];
@@ -156,7 +146,7 @@ fn histogram(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     let usual = Arguments::check(PACKAGE, &Dictionary::new())?.0;
     let mut packages = arguments.groups("requestPackages");
     packages.extend(packages.is_empty().then_some(&usual));
-    let (groups, table, group) = with_groups(call, &input)?;
+    let (groups, table, group) = with_groups(call, &input.table, &input.group_by)?;
     let by = |table: &Table, key: usize, variable: usize, count: usize| {
         let request = Request {
             keys: vec![Key::raw(key)],

@@ -19,7 +19,7 @@ use caslet_engine::scan;
 use caslet_engine::summary::{Request, Statistic, Summary, summarize};
 use caslet_values::{Error, Result};
 
-use crate::tables::{Input, Table, variable_list, variables};
+use crate::tables::{Input, Table, variable_list, variables, with_numbers};
 use crate::{Arguments, Call, Parameter};
 
 const INPUTS: Parameter = variable_list("inputs|input", "The variables; by default the table's.");
@@ -34,6 +34,9 @@ const RAW: Parameter = Parameter::flag(
 
 const GROUP_LIMIT: Parameter =
     Parameter::count("groupByLimit", None, "More groups than this are an error.");
+
+/// No name that a program gives starts with a blank.
+const GROUP_NUMBER: &str = " group";
 
 type Variable = (usize, Column);
 
@@ -166,6 +169,25 @@ fn group_of_each_row(
         .flat_map(|part| part.state.iter().map(|&group| part.groups[group as usize]))
         .collect();
     Ok((groups, numbers))
+}
+
+/// The table with a column that holds the place of each row's group, and the place of that column.
+fn with_groups(call: &Call<'_>, table: &Table, by: &[Variable]) -> Result<(Groups, Table, usize)> {
+    let (groups, numbers) = group_of_each_row(call, table, by)?;
+    let numbered = scan::numbered(call.engine(), table.clone(), "")?;
+    let of_row = move |[row]: [f64; 1]| f64::from(numbers[row as usize - 1]);
+    let (table, place) = with_numbers(numbered, GROUP_NUMBER, [table.info().columns.len()], of_row);
+    Ok((groups, table, place))
+}
+
+/// The input with the number of each row's group as its only key, for formats that join values which do not sort together.
+pub(super) fn by_group_number(call: &Call<'_>, input: &Input, by: &[Variable]) -> Result<Input> {
+    let (_, table, place) = with_groups(call, &input.table, by)?;
+    Ok(Input {
+        table,
+        group_by: vec![(place, Column::number(GROUP_NUMBER))],
+        ..input.clone()
+    })
 }
 
 fn has_missing_key(groups: &Groups, group: usize) -> bool {

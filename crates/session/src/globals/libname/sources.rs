@@ -14,7 +14,7 @@ use crate::Session;
 use crate::procs::{has_name, option_value, value_text};
 use crate::tables::OpenTable;
 
-const SKIPPED: &str = "CVPBYTES|CVPMULTIPLIER|CVPMULT|CVPENGINE|EXTENDOBSCOUNTER|FILELOCKS|FILELOCKWAIT|OUTENCODING|OUTREP|POINTOBS|USEDIRECTIO";
+const SKIPPED: &str = "CVPBYTES|CVPMULTIPLIER|CVPMULT|CVPENGINE|EXTENDOBSCOUNTER|FILELOCKS|FILELOCKWAIT|OUTREP|POINTOBS|USEDIRECTIO";
 
 /// The options of a LIBNAME statement.
 #[derive(Default)]
@@ -165,6 +165,17 @@ impl Session {
                 name.to_uppercase()
             )));
         }
+        if let Some(encoding) = given
+            .options
+            .text("outEncoding")?
+            .filter(|encoding| !has_name("UTF-8|UTF8|ANY|ASCIIANY", encoding))
+        {
+            return Err(Error::unsupported(format!(
+                "the option OUTENCODING={encoding} of LIBNAME"
+            ))
+            .with_help("Tables are written in UTF-8, which SAS converts as it reads them."));
+        }
+        given.options.remove("outEncoding");
         if let Some(encoding) = given.options.remove("inEncoding") {
             given.options.set("encoding", encoding);
         }

@@ -7,7 +7,7 @@ use caslet_values::{Error, Result};
 use super::members::{self, Kinds, MEMTYPE};
 use super::{append, contents, copy, modify};
 use crate::Session;
-use crate::procs::{OptionList, ProcStep, Procedure, has_name};
+use crate::procs::{OptionList, Options, ProcStep, Procedure, has_name};
 use crate::sql::rules_of;
 use crate::tables::Member;
 
@@ -48,6 +48,7 @@ struct Library<'a> {
     kinds: Option<Kinds>,
     warns: bool,
     forces: bool,
+    prints: bool,
 }
 
 fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
@@ -62,10 +63,11 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         kinds: Kinds::given(&options)?,
         warns: !options.has("NOWARN"),
         forces: options.has("FORCE"),
+        prints: !options.has("NOPRINT"),
         libref,
     };
     session.set_procedure_title("The DATASETS Procedure");
-    if !options.has("NOLIST") && !options.has("NOPRINT") {
+    if !options.has("NOLIST") && library.prints {
         members::print_directory(
             session,
             &library.libref,
@@ -125,7 +127,12 @@ impl Library<'_> {
         let outcome = match keyword.as_str() {
             "APPEND" => self.append(&owner, cursor, rest),
             "CONTENTS" => {
-                let options = contents::OPTIONS.read(session, &owner, cursor)?;
+                let options = self.read(
+                    &contents::OPTIONS,
+                    &owner,
+                    cursor,
+                    (!self.prints).then_some(" noprint"),
+                )?;
                 let data = options.table("DATA").map_or_else(
                     || Session::last_table(first.span()),
                     |data| self.inside(data),
@@ -159,15 +166,29 @@ impl Library<'_> {
         table
     }
 
-    fn append(&self, owner: &str, cursor: &mut Cursor<'_>, filters: &[Statement]) -> Result<()> {
+    /// A statement's options, and one that the PROC statement gives to it.
+    fn read(
+        &self,
+        list: &OptionList,
+        owner: &str,
+        cursor: &Cursor<'_>,
+        inherited: Option<&str>,
+    ) -> Result<Options> {
         let mut tokens = cursor.rest().to_vec();
-        if self.forces {
-            tokens.extend(caslet_syntax::tokenize(" force")?.tokens);
-        }
-        let options = append::OPTIONS.read(
+        tokens.extend(caslet_syntax::tokenize(inherited.unwrap_or_default())?.tokens);
+        list.read(
             self.session,
             owner,
             &mut Cursor::new(&tokens, cursor.span()),
+        )
+    }
+
+    fn append(&self, owner: &str, cursor: &Cursor<'_>, filters: &[Statement]) -> Result<()> {
+        let options = self.read(
+            &append::OPTIONS,
+            owner,
+            cursor,
+            self.forces.then_some(" force"),
         )?;
         let mut filter: Option<Where> = None;
         for statement in filters {
@@ -236,6 +257,24 @@ impl Library<'_> {
         }
     }
 
+    /// The kinds of member that CHANGE, EXCHANGE or AGE may rename, by what follows the statement's slash.
+    fn renamed_kinds(&self, cursor: &Cursor<'_>) -> Result<Kinds> {
+        let mut ahead = *cursor;
+        while !ahead.at_end() && !ahead.at("/") {
+            ahead.advance();
+        }
+        Ok(Kinds::after_slash(self.session, &mut ahead)?
+            .or(self.kinds)
+            .unwrap_or(Kinds::ALL))
+    }
+
+    fn is_of(&self, kinds: Kinds, name: &str) -> Result<bool> {
+        let members = members::all(self.session, &self.libref, kinds)?;
+        Ok(members
+            .iter()
+            .any(|found| !found.is_catalog && found.member.name.eq_ignore_ascii_case(name)))
+    }
+
     fn exists(&self, name: &str) -> Result<bool> {
         Ok(self
             .session
@@ -270,12 +309,17 @@ impl Library<'_> {
     }
 
     fn change(&self, cursor: &mut Cursor<'_>, exchanges: bool) -> Result<()> {
+        let kinds = self.renamed_kinds(cursor)?;
         while !cursor.at_end() && !cursor.at("/") {
             let old = Name::parse(cursor)?;
             cursor.expect("=")?;
             let new = Name::parse(cursor)?;
             let (from, to) = (self.member(&old.text), self.member(&new.text));
-            match (self.exists(&old.text)?, self.exists(&new.text)?, exchanges) {
+            match (
+                self.is_of(kinds, &old.text)?,
+                self.exists(&new.text)?,
+                exchanges,
+            ) {
                 (false, ..) if !self.warns => {}
                 (false, ..) => return Err(self.session.no_such_table(&from).at(old.span)),
                 (true, true, false) => {
@@ -300,20 +344,23 @@ impl Library<'_> {
                 }
             }
         }
-        members::named(self.session, &self.libref, Kinds::ALL, cursor).map(drop)
+        Ok(())
     }
 
     /// Gives each table the next name in the list, and deletes the last.
     fn age(&self, cursor: &mut Cursor<'_>) -> Result<()> {
-        let names: Vec<String> = caslet_syntax::common::parse_table_list(cursor)?
-            .into_iter()
-            .map(|table| table.name.name)
-            .collect();
-        members::named(self.session, &self.libref, Kinds::ALL, cursor)?;
+        let tables = caslet_syntax::common::parse_table_list(cursor)?;
+        let kinds = Kinds::after_slash(self.session, cursor)?
+            .or(self.kinds)
+            .unwrap_or(Kinds::ALL);
+        tables
+            .iter()
+            .try_for_each(|table| members::refuse_selection(table, &Default::default()))?;
+        let names: Vec<String> = tables.into_iter().map(|table| table.name.name).collect();
         let [first, .., last] = names.as_slice() else {
             return Err(cursor.expected("two or more names"));
         };
-        if !self.exists(first)? {
+        if !self.is_of(kinds, first)? {
             return Err(self.session.no_such_table(&self.member(first)));
         }
         if self.exists(last)? {

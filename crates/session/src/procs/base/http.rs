@@ -107,11 +107,7 @@ fn pairs(cursor: &mut Cursor<'_>) -> Result<Vec<(String, String)>> {
     Ok(pairs)
 }
 
-fn request(
-    session: &Session,
-    options: &Options,
-    mut headers: Vec<(String, String)>,
-) -> Result<Request> {
+fn request(session: &Session, options: &Options, stated: Vec<(String, String)>) -> Result<Request> {
     let text = |name| {
         Ok::<_, Error>(
             content(session, options, name)?
@@ -120,28 +116,40 @@ fn request(
     };
     let body = content(session, options, "IN")?;
     let lines = text("HEADERIN")?.unwrap_or_default();
-    headers.extend(
-        lines
-            .lines()
-            .filter_map(|line| line.split_once(':'))
-            .map(|(name, value)| (name.to_owned(), value.to_owned())),
-    );
-    headers.extend(
-        options
-            .text("CT")
-            .map(|kind| ("Content-Type".to_owned(), kind)),
-    );
-    headers.extend(
-        text("OAUTH_BEARER")?.map(|token| ("Authorization".to_owned(), format!("Bearer {token}"))),
-    );
-    if body.is_some()
-        && !headers
+    let mut headers: Vec<_> = lines
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect();
+    headers.extend(stated);
+    // A request has one type and one login, so a header that is spelled out replaces the option.
+    let mut add = |name: &str, value: Option<String>| {
+        let is_stated = headers
             .iter()
-            .any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
+            .any(|(known, _)| known.trim().eq_ignore_ascii_case(name));
+        headers.extend(
+            value
+                .filter(|_| !is_stated)
+                .map(|value| (name.to_owned(), value)),
+        );
+    };
+    add(
+        "Content-Type",
+        options.text("CT").or_else(|| {
+            body.as_ref()
+                .map(|_| "application/x-www-form-urlencoded".to_owned())
+        }),
+    );
+    add(
+        "Authorization",
+        text("OAUTH_BEARER")?.map(|token| format!("Bearer {token}")),
+    );
+    if options
+        .text("WEBPASSWORD")
+        .is_some_and(|password| password.to_uppercase().starts_with("{SAS"))
     {
-        headers.push((
-            "Content-Type".to_owned(),
-            "application/x-www-form-urlencoded".to_owned(),
+        return Err(Error::unsupported(
+            "a WEBPASSWORD= that PROC PWENCODE has encoded",
         ));
     }
     let header = |(name, value): &(String, String)| {

@@ -8,11 +8,12 @@ use caslet_syntax::Cursor;
 use caslet_syntax::common::parse_table_ref;
 use caslet_values::formats::{Format, FormatKind, write_best};
 use caslet_values::host::FileName;
-use caslet_values::{Error, Host, Result, Value};
+use caslet_values::{Error, Result, Value};
 
 use crate::Session;
 use crate::procs::{OptionList, Options, ProcStep, Procedure};
 
+/// The last two are only for the PROC statement.
 const FLAGS: &[&str] = &[
     "FMTCHARACTER",
     "NOFMTCHARACTER",
@@ -22,13 +23,13 @@ const FLAGS: &[&str] = &[
     "NOFMTNUMERIC",
     "KEYS",
     "NOKEYS",
-    "PRETTY",
-    "NOPRETTY",
     "SASTAGS",
     "NOSASTAGS",
     "SCAN",
     "TRIMBLANKS",
     "NOTRIMBLANKS",
+    "PRETTY",
+    "NOPRETTY",
 ];
 const OPTIONS: OptionList = OptionList {
     flags: FLAGS,
@@ -36,9 +37,15 @@ const OPTIONS: OptionList = OptionList {
     unsupported: &["NOSCAN"],
     ..OptionList::NONE
 };
-const AFTER_SLASH: OptionList = OptionList {
+const EXPORT: OptionList = OptionList {
+    flags: FLAGS.split_at(FLAGS.len() - 2).0,
     values: &["TABLENAME"],
+    skipped: &["PRETTY", "NOPRETTY"],
     ..OPTIONS
+};
+const VALUES: OptionList = OptionList {
+    values: &[],
+    ..EXPORT
 };
 
 pub(super) const PROCEDURE: Procedure = Procedure::new("JSON", &OPTIONS, &["EXPORT", "WRITE"], run);
@@ -149,7 +156,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         None => FileName::Path(out.quoted()?),
     };
     let mut writer = Writer {
-        out: session.write_file(&file, false)?,
+        out: session.write_text(&file, false)?,
         open: Vec::new(),
         is_pretty: is_on([options; 2], "PRETTY", false),
     };
@@ -181,16 +188,14 @@ fn run_statement(
     }
     cursor.advance();
     if cursor.eat("close") {
-        return writer.close();
+        return cursor.expect_end().and_then(|()| writer.close());
     }
     if cursor.eat("open") {
         let is_object = !cursor.eat("array");
-        return if is_object {
-            cursor.expect("object")
-        } else {
-            Ok(())
+        if is_object {
+            cursor.expect("object")?;
         }
-        .and_then(|()| writer.start(is_object));
+        return cursor.expect_end().and_then(|()| writer.start(is_object));
     }
     if !cursor.eat("values") && !cursor.eat("value") {
         return Err(cursor.expected("OPEN, CLOSE or VALUES"));
@@ -199,7 +204,7 @@ fn run_statement(
         writer.start(true)?;
     }
     let slash = cursor.rest().iter().position(|token| token.is("/"));
-    let own = AFTER_SLASH.read(
+    let own = VALUES.read(
         session,
         "WRITE VALUES",
         &mut Cursor::new(
@@ -237,7 +242,7 @@ fn export(
 ) -> Result<()> {
     let table = session.open_table(&parse_table_ref(cursor)?)?;
     cursor.eat("/");
-    let own = AFTER_SLASH.read(session, "the EXPORT statement", cursor)?;
+    let own = EXPORT.read(session, "the EXPORT statement", cursor)?;
     let is_on = |name, default| is_on([shared, &own], name, default);
     let (has_tags, has_keys, trims) = (
         is_on("SASTAGS", true),

@@ -3,7 +3,9 @@
 use caslet_columns::Column;
 use caslet_engine::scan;
 use caslet_syntax::Cursor;
-use caslet_syntax::common::{NameForm, TableName, TableRef, parse_table_list};
+use caslet_syntax::common::{
+    NameForm, RawOption, TableName, TableOptions, TableRef, parse_table_list,
+};
 use caslet_values::{Error, Result, Span};
 
 use crate::Session;
@@ -41,6 +43,14 @@ impl Kinds {
     /// MEMTYPE=, if it was given.
     pub fn given(options: &Options) -> Result<Option<Self>> {
         options.cursor("MEMTYPE").map(Self::parse).transpose()
+    }
+
+    /// Reads the rest of a statement, which is nothing or `/ memtype=data`.
+    pub fn after_slash(session: &Session, cursor: &mut Cursor<'_>) -> Result<Option<Self>> {
+        if !cursor.eat("/") {
+            cursor.expect_end()?;
+        }
+        Self::given(&AFTER_SLASH.read(session, "this statement", cursor)?)
     }
 
     fn parse(mut cursor: Cursor<'_>) -> Result<Self> {
@@ -152,13 +162,7 @@ pub(super) fn named(
     cursor: &mut Cursor<'_>,
 ) -> Result<(Vec<Found>, Vec<TableName>)> {
     let tables = parse_table_list(cursor)?;
-    let options = if cursor.eat("/") {
-        AFTER_SLASH.read(session, "this statement", cursor)?
-    } else {
-        Options::default()
-    };
-    cursor.expect_end()?;
-    let kinds = Kinds::given(&options)?.unwrap_or(kinds);
+    let kinds = Kinds::after_slash(session, cursor)?.unwrap_or(kinds);
     let (mut found, mut absent) = (Vec::<Found>::new(), Vec::new());
     for table in tables {
         if table
@@ -198,8 +202,32 @@ pub(super) fn named(
     Ok((found, absent))
 }
 
-/// `(memtype=view)` after a name.
+/// `(memtype=view)` after a name. Any other option could narrow what is meant, so it is refused.
 pub(super) fn own_kinds(table: &TableRef) -> Result<Option<Kinds>> {
+    // A table has one generation, so GENNUM=ALL means the table.
+    let is_harmless = |option: &&RawOption| {
+        has_name(MEMTYPE, &option.name.text)
+            || (option.name.is("gennum") && has_name("ALL", &option.text()))
+    };
+    if let Some(option) = table
+        .options
+        .others
+        .iter()
+        .find(|option| !is_harmless(option))
+    {
+        return Err(Error::unsupported(format_args!(
+            "the option {} after a member's name",
+            option.name.upper()
+        ))
+        .at(option.name.span));
+    }
+    refuse_selection(
+        table,
+        &TableOptions {
+            others: table.options.others.clone(),
+            ..TableOptions::default()
+        },
+    )?;
     let option = table
         .options
         .others
@@ -208,6 +236,14 @@ pub(super) fn own_kinds(table: &TableRef) -> Result<Option<Kinds>> {
     option
         .map(|option| Kinds::parse(option.cursor()))
         .transpose()
+}
+
+/// Refuses a member whose data set options are more than the `taken` ones.
+pub(super) fn refuse_selection(table: &TableRef, taken: &TableOptions) -> Result<()> {
+    if table.options == *taken {
+        return Ok(());
+    }
+    Err(Error::user("This statement acts on a whole member, and takes no option such as KEEP=, RENAME= or WHERE=.").at(table.name.span))
 }
 
 pub(super) fn print_directory(

@@ -39,6 +39,12 @@ pub(super) fn modify(
     let mut given = parse_table_ref(&mut cursor)?;
     cursor.eat("/");
     OPTIONS.read(session, "the MODIFY statement", &mut cursor)?;
+    let taken = TableOptions {
+        label: given.options.label.clone(),
+        others: given.options.others.clone(),
+        ..TableOptions::default()
+    };
+    super::members::refuse_selection(&given, &taken)?;
     given.name.library.get_or_insert_with(|| libref.to_owned());
     let table = session.open_whole(&given.name)?;
     let member = table
@@ -94,19 +100,14 @@ pub(super) fn modify(
     }
     let rules = session.check_rules(rules, &reader)?;
     if reader.info() != table.info() || given.options != TableOptions::default() {
-        let mut others = given.options.others;
-        others.push(RawOption {
-            name: Name::new("REPLACE", given.name.span),
+        let mut target = TableRef {
+            name: given.name,
+            options: taken,
+        };
+        target.options.others.push(RawOption {
+            name: Name::new("REPLACE", target.name.span),
             value: tokenize("yes")?.tokens,
         });
-        let target = TableRef {
-            name: given.name,
-            options: TableOptions {
-                label: given.options.label,
-                others,
-                ..TableOptions::default()
-            },
-        };
         let mut new = session.create_table(&target, reader.info().clone())?;
         scan::copy(&session.engine, reader.as_ref(), &mut new.writer)?;
         session.commit_quietly(new)?;

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use caslet_values::host::FileName;
-use caslet_values::{Error, Host, Result};
+use caslet_values::{Error, Result};
 
 use crate::Session;
 use crate::procs::{OptionList, Options, ProcStep, Procedure};
@@ -58,7 +58,7 @@ fn destination(
         None => FileName::Path(cursor.quoted()?),
     };
     let out = session
-        .write_file(&file, !options.has("NEW"))
+        .write_text(&file, !options.has("NEW"))
         .map_err(|error| error.at(first.span))?;
     session.set_automatic(variable, first.text);
     Ok(Some(out))

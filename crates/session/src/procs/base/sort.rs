@@ -106,6 +106,14 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     let removal = REMOVALS
         .into_iter()
         .find(|(option, ..)| options.has(option));
+    if options.has("NOUNIQUEKEY") && removal.is_some_and(|removal| removal.0 != "NOUNIQUEKEY") {
+        return Err(Error::user(
+            "NOUNIQUEKEY cannot be used with NODUPKEY or NODUPRECS.",
+        ));
+    }
+    let sequence = options
+        .text("SORTSEQ")
+        .or_else(|| options.has("ASCII").then(|| "ASCII".to_owned()));
     if let Some(name) = ["DUPOUT", "UNIQUEOUT"]
         .into_iter()
         .find(|name| options.has(name) && removal.is_none_or(|removal| removal.2 != *name))
@@ -121,7 +129,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         .table("OUT")
         .cloned()
         .map_or_else(|| in_place(session, options, &data), Ok)?;
-    let (table, keys, info) = match Collation::of(session, options.text("SORTSEQ"))? {
+    let (table, keys, info) = match Collation::of(session, sequence)? {
         Some(collation) => {
             let (table, keys) =
                 collation.with_keys(Arc::clone(&input.table.reader), input.sort_keys())?;
@@ -233,7 +241,9 @@ fn add_key(session: &Session, statement: &Statement, by: &mut By) -> Result<()> 
     cursor.eat("/");
     let descending = KEY_OPTIONS
         .read(session, "the KEY statement", &mut cursor)?
-        .has("DESCENDING");
+        .names()
+        .last()
+        == Some("DESCENDING");
     by.items.push(ByItem {
         variables,
         descending,

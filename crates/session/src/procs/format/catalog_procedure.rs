@@ -27,6 +27,7 @@ const CONTENTS: OptionList = OptionList {
     tables: &["OUT"],
     skipped: &["STAT"],
     unsupported: &["FILE"],
+    flags: &[],
     ..OPTIONS
 };
 const COPY: OptionList = OptionList {
@@ -264,6 +265,9 @@ impl<'s> Catalog<'s> {
             choices.iter().any(|choice| choice.starts_with("select")),
             Vec::new(),
         );
+        if selects && choices.iter().any(|choice| choice.starts_with("exclude")) {
+            return Err(Error::user("SELECT and EXCLUDE cannot be used together."));
+        }
         for choice in choices {
             let mut cursor = choice.cursor();
             cursor.advance();

@@ -1,7 +1,7 @@
 //! PROC STANDARD and PROC STDIZE, which shift and scale variables and fill in their missing values.
 
 use caslet_columns::{Column, block, number_array, schema_of};
-use caslet_engine::summary::{Conventions, Request, Statistic, Statistics, summarize};
+use caslet_engine::summary::{Conventions, Divisor, Request, Statistic, Statistics, summarize};
 use caslet_store::{MemoryTable, TableInfo, TableWriter};
 use caslet_syntax::Statement;
 use caslet_values::{Error, Result, Value, missing};
@@ -120,7 +120,15 @@ fn measures(method: &str, statistics: &Statistics, conventions: &Conventions) ->
         "MEDIAN" => (get(Statistic::Percentile(50.0)), 1.0),
         "SUM" => (0.0, get(Statistic::Sum)),
         "EUCLEN" => (0.0, get(Statistic::Uss).sqrt()),
-        "USTD" => (0.0, (get(Statistic::Uss) / get(Statistic::N)).sqrt()),
+        "USTD" => {
+            let divisor = match conventions.divisor {
+                Divisor::Freedom => get(Statistic::N) - 1.0,
+                Divisor::Count => get(Statistic::N),
+                Divisor::WeightFreedom => get(Statistic::SumWgt) - 1.0,
+                Divisor::Weight => get(Statistic::SumWgt),
+            };
+            (0.0, (get(Statistic::Uss) / divisor).sqrt())
+        }
         "RANGE" => (get(Statistic::Min), get(Statistic::Range)),
         "MIDRANGE" => (
             get(Statistic::Min).midpoint(get(Statistic::Max)),
@@ -143,6 +151,9 @@ fn stdize(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
             options.text("METHOD").unwrap_or_default().to_uppercase()
         )));
     }
+    if options.has("REPLACE") && options.has("REPONLY") {
+        return Err(Error::user("REPLACE and REPONLY cannot be used together."));
+    }
     let method = options.choice("METHOD", METHODS)?.unwrap_or("STD");
     let number = options.number("MISSING").ok().flatten();
     let filling_method = if number.is_some() {
@@ -156,11 +167,10 @@ fn stdize(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     );
     change_variables(session, step, &|statistics, conventions| {
         let (location, scale) = measures(method, statistics, conventions);
-        let filling =
-            number.or(filling_method.map(|method| measures(method, statistics, conventions).0));
+        let filling = filling_method.map(|method| measures(method, statistics, conventions).0);
         if options.has("REPONLY") {
             return Change {
-                filling: filling.or(Some(location)),
+                filling: number.or(filling).or(Some(location)),
                 ..Change::NONE
             };
         }
@@ -172,10 +182,10 @@ fn stdize(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
             add,
             filling: None,
         };
+        // A number replaces missing values after the others have been standardized.
+        let filling = filling.or(options.has("REPLACE").then_some(location));
         Change {
-            filling: filling
-                .or(options.has("REPLACE").then_some(location))
-                .map(|value| change.apply(value)),
+            filling: number.or(filling.map(|value| change.apply(value))),
             ..change
         }
     })
@@ -206,7 +216,7 @@ fn request(input: &Input, statements: &[Statement], step: &ProcStep<'_>) -> Resu
         statistics,
         frequency,
         weight,
-        positive_weights_only: step.options.has("EXCLNPWGT"),
+        positive_weights_only: step.options.has("EXCLNPWGT") || step.name() == "STDIZE",
         ..Request::default()
     })
 }

@@ -99,6 +99,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         formats: is_text
             .then(|| info.columns.iter().map(format_of).collect())
             .transpose()?,
+        line_end: session.line_end(&file.name)?,
         encoding: file.encoding,
         sheet: given.text("SHEET").or(own_name),
         keeps_sheets: !given.has("NEWFILE") || is_no(&given, "NEWFILE")?,

@@ -29,8 +29,10 @@ const STATEMENTS: OptionList = OptionList {
         "GUESSINGROWS",
         "SHEET",
         "RANGE",
+        "SCANTIME",
+        "USEDATE",
     ],
-    skipped: &["MIXED", "SCANTEXT", "SCANTIME", "USEDATE", "TEXTSIZE"],
+    skipped: &["MIXED", "SCANTEXT", "TEXTSIZE"],
     unsupported: &[
         "NAMEROW",
         "VARNAMEROW",
@@ -77,6 +79,13 @@ fn import_options(
         _ => &["SHEET", "RANGE", "DELIMITER", "GETNAMES", "DATAROW"],
     };
     refuse(given, unused, format)?;
+    // With NO, SAS reads a workbook's dates or times as datetimes.
+    for name in ["SCANTIME", "USEDATE"] {
+        if is_no(given, name)? && matches!(format, Format::Xlsx | Format::Xls) {
+            return Err(Error::unsupported(format_args!("{name}=NO in PROC IMPORT"))
+                .at(given.span(name).unwrap_or_default()));
+        }
+    }
     let delimiter = match delimiter(given).as_deref() {
         Some(&[byte]) => Some(byte),
         Some(_) => {

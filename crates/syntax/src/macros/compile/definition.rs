@@ -146,7 +146,8 @@ fn read_options(text: &[Char], definition: &mut Definition) -> Result<()> {
             ("NOMINOPERATOR", None) => definition.in_operator = Some(false),
             ("MINDELIMITER", Some(&[delimiter])) => definition.in_delimiter = Some(delimiter),
             // These describe the catalog entry, or allow a call from a command line; the macro runs the same.
-            ("DES", Some(_)) | ("SOURCE" | "SRC" | "SECURE" | "NOSECURE" | "CMD", None) => {}
+            ("DES", Some(_)) | ("SOURCE" | "SRC" | "CMD", None) => {}
+            (word @ ("SECURE" | "NOSECURE"), None) => definition.is_secure = word == "SECURE",
             ("STORE", None) => definition.stored = true,
             ("STMT", None) => return Err(Error::unsupported("statement-style macros")),
             (other, _) => {

@@ -62,7 +62,18 @@ impl<'a> Machine<'a> {
     }
 
     pub fn options(self) -> Options {
-        self.macros.options.get()
+        let mut options = self.macros.options.get();
+        let is_secure = || {
+            self.macros
+                .running
+                .borrow()
+                .iter()
+                .any(|running| running.definition.is_secure)
+        };
+        if (options.mprint || options.mlogic || options.symbolgen) && is_secure() {
+            (options.mprint, options.mlogic, options.symbolgen) = (false, false, false);
+        }
+        options
     }
 
     /// All the text that `code` generates.

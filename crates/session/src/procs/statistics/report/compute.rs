@@ -168,7 +168,15 @@ impl Translator<'_> {
         let mut code = format!(
             "data {LIBREF}.after(keep={kept} _LINES_ replace=yes); set {LIBREF}.before(firstobs=1 obs=max); retain; length _LINE_ ${LINE_LENGTH};\n"
         );
-        for column in self.columns {
+        // As in SAS, a row is filled from left to right, so a block finds the columns after its own still missing.
+        let filled = |column: &ReportColumn| column.content != Content::Computed;
+        for (n, _) in (1..).zip(self.columns).filter(|(_, column)| filled(column)) {
+            _ = write!(code, "_P{n}_ = _C{n}_; call missing(_C{n}_);");
+        }
+        for (n, column) in (1..).zip(self.columns) {
+            if filled(column) {
+                _ = write!(code, "_C{n}_ = _P{n}_;");
+            }
             for (_, block) in self
                 .report
                 .breaks
