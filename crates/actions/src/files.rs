@@ -95,8 +95,8 @@ pub(crate) struct Source {
     pub table: Table,
     /// As its source gave it, for its recipe and its messages.
     pub reader: Table,
-    /// Whether it is as good as loaded already.
-    pub is_mapped: bool,
+    /// Whether a load may leave its rows in the file until they are used.
+    pub may_wait: bool,
 }
 
 /// The values of a group of plain parameters that are not their defaults.
@@ -251,7 +251,7 @@ fn with_attributes(reader: Table, import: Option<&Arguments>) -> Result<Source> 
             .filter(|column| column.kind == Kind::Char && column.length as usize >= least)
             .for_each(|column| column.kind = Kind::Varchar);
     }
-    let is_mapped = reader
+    let may_wait = reader
         .info()
         .details
         .iter()
@@ -259,7 +259,7 @@ fn with_attributes(reader: Table, import: Option<&Arguments>) -> Result<Source> 
     Ok(Source {
         table: scan::selected(reader.clone(), columns.into_iter().enumerate().collect()),
         reader,
-        is_mapped,
+        may_wait,
     })
 }
 

@@ -4,6 +4,8 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow_array::RecordBatch;
 use caslet_columns::{Column, arrow_error, block, block_of_rows, schema_of};
+use caslet_engine::{Engine, scan};
+use caslet_store::TableReader;
 use caslet_values::formats::Format;
 use caslet_values::{FormatSpec, Kind, OwnedValue, Result, Settings, Value};
 
@@ -17,6 +19,33 @@ macro_rules! row {
 }
 
 pub(crate) use row;
+
+impl ResultTable {
+    pub fn from_rows(
+        name: &str,
+        title: &str,
+        columns: Vec<Column>,
+        rows: &[Vec<OwnedValue>],
+    ) -> Result<Self> {
+        let block = block_of(&columns, rows)?;
+        Self::new(name, title, columns, block)
+    }
+
+    /// All rows of a table.
+    pub fn of_table(
+        name: &str,
+        title: &str,
+        engine: &Engine,
+        table: &dyn TableReader,
+    ) -> Result<Self> {
+        Self::new(
+            name,
+            title,
+            table.info().columns.clone(),
+            scan::concatenate(engine, table, &scan::all_columns(table))?,
+        )
+    }
+}
 
 /// Columns from their names, with a `$` after each of text and a `#` after each of integers, as in `"Name$ Rows#"`.
 pub(crate) fn columns(names: &str) -> Vec<Column> {

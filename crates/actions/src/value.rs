@@ -1,11 +1,10 @@
-//! What actions take and return.
+//! What actions take and return. `caslet-fuzzing` compiles this file too, so it uses no crate above `store`.
 
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use caslet_columns::{Cells, Column};
-use caslet_engine::{Engine, scan};
-use caslet_store::{MemoryTable, TableInfo, TableReader};
+use caslet_store::{MemoryTable, TableInfo};
 use caslet_values::{OwnedValue, Result};
 use indexmap::IndexMap;
 
@@ -181,31 +180,6 @@ impl ResultTable {
             block,
             cells,
         })
-    }
-
-    pub fn from_rows(
-        name: &str,
-        title: &str,
-        columns: Vec<Column>,
-        rows: &[Vec<OwnedValue>],
-    ) -> Result<Self> {
-        let block = crate::results::block_of(&columns, rows)?;
-        Self::new(name, title, columns, block)
-    }
-
-    /// All rows of a table.
-    pub fn of_table(
-        name: &str,
-        title: &str,
-        engine: &Engine,
-        table: &dyn TableReader,
-    ) -> Result<Self> {
-        Self::new(
-            name,
-            title,
-            table.info().columns.clone(),
-            scan::concatenate(engine, table, &scan::all_columns(table))?,
-        )
     }
 
     pub fn columns(&self) -> &[Column] {

@@ -10,6 +10,8 @@ pub struct Cursor<'t> {
     tokens: &'t [Token],
     place: usize,
     end: Span,
+    /// How many names the numbered lists that it has read stand for.
+    pub(crate) listed_names: u64,
 }
 
 impl<'t> Cursor<'t> {
@@ -18,6 +20,7 @@ impl<'t> Cursor<'t> {
             tokens,
             place: 0,
             end,
+            listed_names: 0,
         }
     }
 

@@ -25,8 +25,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 #[derive(Clone)]
 pub(crate) enum Stored {
     Held(Arc<MemoryTable>),
-    /// Over a native file.
-    Mapped(Arc<dyn TableReader>),
+    /// Its blocks come from a native file as they are first used.
+    Deferred(Arc<dyn TableReader>),
     /// On the workers of a cluster.
     Spread(Table),
     /// A file of the `--data` folder, which the workers of a cluster also hold once it has been used.
@@ -111,7 +111,8 @@ impl Stored {
 
     fn lasting(file: &Path, name: &str, on_workers: Option<Table>) -> Result<Self> {
         Ok(Self::Lasting(
-            Arc::new(native::open(file)?),
+            // SAFETY: the data folder is caslet's own, and its files are replaced only by renames.
+            Arc::new(unsafe { native::map(file) }?),
             Arc::new(OnWorkers {
                 name: name.to_owned(),
                 table: Mutex::new(on_workers),
@@ -123,7 +124,7 @@ impl Stored {
     pub(crate) fn rows(&self) -> Option<Arc<dyn TableReader>> {
         match self {
             Self::Held(table) => Some(table.clone()),
-            Self::Mapped(table) | Self::Spread(table) | Self::Lasting(table, _) => {
+            Self::Deferred(table) | Self::Spread(table) | Self::Lasting(table, _) => {
                 Some(table.clone())
             }
             Self::View(_) => None,

@@ -2,6 +2,7 @@
 
 mod append;
 mod computed;
+mod deferred;
 mod derived;
 mod input;
 mod output;

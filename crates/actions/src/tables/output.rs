@@ -1,5 +1,6 @@
 //! The `casOut` parameter.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use caslet_cluster::Controller;
@@ -7,10 +8,14 @@ use caslet_engine::{Engine, scan};
 use caslet_store::{TableInfo, sas_datetime};
 use caslet_values::Result;
 
+use super::deferred::Deferred;
 use super::{Table, filtered_by, set_lifetime};
 use crate::results::{row, table};
 use crate::server::{Existing, Stored, Target};
 use crate::{Arguments, Call, Dictionary, Parameter, ResultTable};
+
+/// A table that waits holds its file open, which is not worth it for a small one.
+const MOST_ROWS_READ_AT_ONCE: u64 = 100_000;
 
 pub(crate) const LIFETIME: Parameter = Parameter::count(
     "lifetime",
@@ -119,13 +124,13 @@ impl Destination {
         self.write_with(call, table, Vec::new(), false)
     }
 
-    /// `details` say where the rows came from. A table that `is_mapped` is kept as it is, without reading it.
+    /// `details` say where the rows came from. A table that `may_wait` is not read until it is used, unless it is small.
     pub(crate) fn write_with(
         &self,
         call: &Call<'_>,
         table: Table,
         details: Vec<(String, String)>,
-        is_mapped: bool,
+        may_wait: bool,
     ) -> Result<Written> {
         let now = Some(sas_datetime(SystemTime::now()));
         let table = filtered_by(table, self.options.text("where"), call.host())?;
@@ -145,11 +150,14 @@ impl Destination {
             &[table],
         );
         let copies = self.options.count("replication");
-        let stored = if is_mapped
-            && table.info().rows.is_some()
+        let stored = if may_wait
+            && table
+                .info()
+                .rows
+                .is_some_and(|rows| rows > MOST_ROWS_READ_AT_ONCE)
             && Controller::with_workers(call.engine()).is_none()
         {
-            Stored::Mapped(table.clone())
+            Stored::Deferred(Arc::new(Deferred::new(call.engine(), table.clone())))
         } else {
             Stored::kept(call.engine(), table.clone(), copies)?
         };

@@ -17,10 +17,24 @@ use crate::ir::{Array, Dimension, Elements, Role, VarId};
 /// A gigabyte of numbers.
 const MOST_TEMPORARY_ELEMENTS: usize = 1 << 27;
 const MOST_VARIABLE_ELEMENTS: usize = 1 << 22;
+/// Four gigabytes. Compiled code holds a place in the frame in 32 bits.
+const MOST_FRAME_WORDS: usize = 1 << 29;
 /// The length of text that nothing else gives one.
 const DEFAULT_TEXT_LENGTH: u32 = 8;
 
 impl Lowerer<'_> {
+    /// Each array and LAG queue has a limit of its own, and this is the one on all together.
+    pub(super) fn check_frame_size(&self) -> Result<()> {
+        let variables = self.program.variables.iter();
+        let words: usize = variables.map(|it| it.words() * it.count).sum();
+        if words > MOST_FRAME_WORDS {
+            return Err(Error::resource(format!(
+                "The step's variables, arrays and LAG queues hold more than {MOST_FRAME_WORDS} values, counting a text as two."
+            )));
+        }
+        Ok(())
+    }
+
     pub(super) fn length_statement(&mut self, statement: &LengthStatement) -> Result<()> {
         self.default_length = statement.default.or(self.default_length);
         for assignment in &statement.assignments {

@@ -377,6 +377,7 @@ impl<'l> Lowerer<'l> {
 
     fn finish(mut self, span: Span) -> Result<Compiled> {
         self.settle_declarations()?;
+        self.check_frame_size().map_err(|error| error.at(span))?;
         self.name_private_variables();
         self.resolve_group_formats()?;
         let (mut ops, mut finishers) = (

@@ -61,6 +61,7 @@ impl Lowerer<'_> {
             .iter()
             .map(|variable| variable.column.name.as_str())
             .collect();
+        let mut unreferenced = 0;
         for rename in &self.renames {
             match self
                 .program
@@ -68,7 +69,7 @@ impl Lowerer<'_> {
                 .filter(|variable| written[variable.0])
             {
                 Some(variable) => names[variable.0] = &rename.to.text,
-                None => self.warn_of_unreferenced(&rename.from),
+                None => self.warn_of_unreferenced(&rename.from, &mut unreferenced),
             }
         }
         let variables: Vec<VarId> = self
@@ -121,27 +122,28 @@ impl Lowerer<'_> {
     }
 
     fn listed(&self, list: &VarList) -> Result<Vec<usize>> {
+        let mut unreferenced = 0;
         let place = |resolved| match resolved {
             Resolved::Column(place) => Some(place),
             Resolved::Absent(name) => {
-                self.warn_of_unreferenced(name);
+                self.warn_of_unreferenced(name, &mut unreferenced);
                 None
             }
         };
         Ok(list.resolve(self)?.into_iter().filter_map(place).collect())
     }
 
-    fn warn_of_unreferenced(&self, name: &Name) {
+    fn warn_of_unreferenced(&self, name: &Name, count: &mut usize) {
+        /// Each hint takes a look at every variable.
+        const MOST_HINTS: usize = 20;
         if self.output_count == 0 || !self.options.warns_of_unreferenced {
             return;
         }
-        let near = nearest_name(
-            &name.text,
-            self.program
-                .shown()
-                .map(|variable| &self.program[variable].column.name),
-        );
-        let hint = near
+        *count += 1;
+        let known = (self.program.shown()).map(|variable| &self.program[variable].column.name);
+        let hint = (*count <= MOST_HINTS)
+            .then(|| nearest_name(&name.text, known))
+            .flatten()
             .map(|near| format!(" Did you mean {near}?"))
             .unwrap_or_default();
         self.host.log(Message::warning(format!("The variable {name} in the DROP, KEEP, or RENAME list has never been referenced.{hint}")).at(name.span));

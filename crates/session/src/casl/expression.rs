@@ -6,7 +6,7 @@ use caslet_actions::{ActionValue as Value, Dictionary};
 use caslet_syntax::casl::{Expr, ExprKind, Item, Operator, Selector};
 use caslet_values::{Error, MISSING, Message, Result, nearest_name};
 
-use super::values::{self, check_length, compare, integer, is_true, mismatch, text};
+use super::values::{self, check_length, check_size, compare, integer, is_true, mismatch, text};
 use super::{Interpreter, tables};
 
 impl Interpreter<'_> {
@@ -38,13 +38,16 @@ impl Interpreter<'_> {
             ExprKind::Variable(_) | ExprKind::Select(..) => {
                 return self.inspect(expr, |value| value.into_owned());
             }
-            ExprKind::Braces(items) if items.iter().all(|item| item.key.is_empty()) => Value::List(
-                items
-                    .iter()
-                    .map(|item| self.evaluate(&item.value))
-                    .collect::<Result<_>>()?,
-            ),
-            ExprKind::Braces(items) => self.dictionary(items)?.into(),
+            ExprKind::Braces(items) => {
+                let value = if items.iter().all(|item| item.key.is_empty()) {
+                    let values = items.iter().map(|item| self.evaluate(&item.value));
+                    Value::List(values.collect::<Result<_>>()?)
+                } else {
+                    self.dictionary(items)?.into()
+                };
+                check_size(&value, 0)?;
+                value
+            }
             ExprKind::Call(name, arguments) => self.call(name, arguments)?,
             ExprKind::Cast(wanted, inner) => values::cast(&self.evaluate(inner)?, *wanted)?,
             ExprKind::Negate(inner) => {
@@ -86,6 +89,7 @@ impl Interpreter<'_> {
                 },
                 ([first, rest @ ..], _) => {
                     let value = self.evaluate(value)?;
+                    check_size(&Value::Null, key.len())?;
                     *rest.iter().try_fold(entries.entry(first), |part, key| {
                         part_mut(part, &key.as_str().into())
                     })? = value;
@@ -233,6 +237,7 @@ impl Interpreter<'_> {
                 .last()
                 .is_none_or(|call| call.variables.get(name).is_none())
             && self.globals.get(name).is_some();
+        check_size(&Value::Null, keys.len())?;
         let scope = if is_global {
             &mut self.globals
         } else {
@@ -243,6 +248,9 @@ impl Interpreter<'_> {
 
     pub(super) fn assign(&mut self, target: &Expr, value: Value) -> Result<()> {
         let (name, keys) = self.path(target)?;
+        if !keys.is_empty() {
+            check_size(&value, keys.len())?;
+        }
         *self.value_mut(name, &keys, !keys.is_empty())? = value;
         Ok(())
     }

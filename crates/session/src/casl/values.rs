@@ -10,6 +10,7 @@ use caslet_values::{Error, MISSING, OwnedValue, Result, compare_text, missing};
 
 /// The most items that a range, an index or an operator may give a list.
 pub(super) const MAX_ITEMS: usize = 10_000_000;
+const MAX_NESTING: usize = 1_000;
 const MAX_TEXT_BYTES: usize = caslet_values::MAX_VARCHAR_LENGTH as usize;
 
 pub(super) fn mismatch(wanted: &str, found: &Value) -> Error {
@@ -219,6 +220,30 @@ pub(super) fn merged(entries: Dictionary, added: &Dictionary) -> Dictionary {
     added.iter().fold(entries, |entries, (key, value)| {
         entries.with(key, value.clone())
     })
+}
+
+/// Checks a value that is to stand `depth` levels inside another. A loop could otherwise wrap or double one for ever.
+pub(super) fn check_size(value: &Value, depth: usize) -> Result<()> {
+    fn count(value: &Value, depth: usize, items: &mut usize) -> Result<()> {
+        if depth > MAX_NESTING {
+            return Err(Error::resource(format!(
+                "Lists and dictionaries are nested more than {MAX_NESTING} deep."
+            )));
+        }
+        let inner = |value| {
+            *items += 1;
+            check_length(*items)?;
+            count(value, depth + 1, items)
+        };
+        match value {
+            Value::List(list) => list.iter().try_for_each(inner),
+            Value::Dictionary(entries) => {
+                entries.iter().map(|(_, value)| value).try_for_each(inner)
+            }
+            _ => Ok(()),
+        }
+    }
+    count(value, depth, &mut 0)
 }
 
 pub(super) fn check_length(length: usize) -> Result<()> {

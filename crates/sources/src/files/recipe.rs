@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::Location;
 use crate::tables::Opened;
 
-/// The heading among the details of a caslib's file that is as good as loaded already.
-pub const MAPPED: &str = "Mapped";
+/// The heading among the details of a caslib's file whose rows a load may leave there until they are used.
+pub const MAPPED: &str = "Read On Use";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Plan {
@@ -101,11 +101,11 @@ impl Plan {
         self,
         source: &SourceDefinition,
         table: Arc<dyn TableReader>,
-        is_mapped: bool,
+        may_wait: bool,
     ) -> Arc<dyn TableReader> {
         let mut info = table.info().clone();
         info.details
-            .extend(is_mapped.then(|| (MAPPED.to_owned(), "YES".to_owned())));
+            .extend(may_wait.then(|| (MAPPED.to_owned(), "YES".to_owned())));
         Arc::new(Planned {
             table,
             info,

@@ -6,14 +6,14 @@
 //! the footer, as JSON
 //! the footer's length (u64) and CRC-32 (u32), magic
 //! ```
-//! Integers are little-endian. Segments stand alone, so they are encoded in parallel, and mapped rather than read.
+//! Integers are little-endian. Segments stand alone, so they are encoded in parallel, and read or mapped one by one.
 
 mod read;
 #[cfg(test)]
 mod tests;
 mod write;
 
-pub use read::{NativeTable, open};
+pub use read::{NativeTable, map, of, open};
 use serde::{Deserialize, Serialize};
 pub use write::create;
 

@@ -1,14 +1,15 @@
-//! Opens a native file by mapping it. A block is checked and decoded when it is first read.
+//! Opens a native file. A block is read, checked and decoded only when it is asked for.
 
 use std::fmt::Display;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use arrow::ipc::reader::{StreamDecoder, StreamReader};
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use caslet_columns::{Column, arrow_error, columns_of};
+use caslet_sasfile::InputFile;
 use caslet_store::{SortKey, TableInfo, TableReader, map_file};
 use caslet_values::{Error, ErrorKind, Result};
 
@@ -16,14 +17,21 @@ use super::{ALIGNMENT, FORMAT_VERSION, Footer, MAGIC, Segment};
 
 /// How the SASHDAT files that CAS saves begin.
 const SAS_MAGIC: &[u8] = b"SASDNFS ";
+/// The footer's length and checksum, and the magic.
+const END_BYTES: u64 = 20;
+
+enum Content {
+    Read(InputFile),
+    /// With each block's arrays, once they have been checked.
+    Mapped(Buffer, Vec<OnceLock<RecordBatch>>),
+}
 
 pub struct NativeTable {
-    path: PathBuf,
-    file: Buffer,
+    path: Box<Path>,
+    content: Content,
     info: TableInfo,
     compressed: bool,
-    /// Each block, and once read its arrays, unless they would be copies.
-    blocks: Vec<(Segment, OnceLock<RecordBatch>)>,
+    blocks: Vec<Segment>,
 }
 
 fn damaged(path: &Path, cause: impl Display) -> Error {
@@ -31,23 +39,22 @@ fn damaged(path: &Path, cause: impl Display) -> Error {
 }
 
 pub fn open(path: &Path) -> Result<NativeTable> {
-    // SAFETY: caslet only ever replaces these files by a rename, and documents that others must too.
-    let file = File::open(path)
-        .and_then(|file| unsafe { map_file(&file) })
-        .map_err(|cause| Error::io("open", path, cause))?;
-    let footer = read_footer(path, &file)?;
-    let schema = StreamReader::try_new(checked(path, &file, footer.schema)?.as_slice(), None)
+    of(InputFile::open(path)?)
+}
+
+/// A file that is cut or overwritten while it is open gives an error.
+pub fn of(file: InputFile) -> Result<NativeTable> {
+    let (path, footer) = (file.path(), read_footer(&file)?);
+    let schema = checked(path, read_segment(&file, footer.schema)?, footer.schema)?;
+    let schema = StreamReader::try_new(schema.as_slice(), None)
         .map_err(|cause| damaged(path, cause))?
         .schema();
+    let rows =
+        (footer.blocks.iter()).fold(0_u64, |rows, block| rows.saturating_add(block.rows as u64));
     let info = TableInfo {
         columns: columns_of(&schema),
         label: footer.label,
-        rows: Some(
-            footer
-                .blocks
-                .iter()
-                .fold(0, |rows, block| rows.saturating_add(block.rows as u64)),
-        ),
+        rows: Some(rows),
         sorted_by: footer
             .sorted_by
             .into_iter()
@@ -57,35 +64,50 @@ pub fn open(path: &Path) -> Result<NativeTable> {
         modified: footer.modified,
         details: footer.details,
     };
-    let blocks = footer
-        .blocks
-        .into_iter()
-        .map(|segment| (segment, OnceLock::new()))
-        .collect();
     Ok(NativeTable {
-        path: path.to_owned(),
-        file,
+        path: path.into(),
+        content: Content::Read(file),
         info,
         compressed: footer.compressed,
-        blocks,
+        blocks: footer.blocks,
     })
 }
 
-fn read_footer(path: &Path, file: &[u8]) -> Result<Footer> {
+/// The table's arrays lie in the file's own pages, and so cost no memory.
+///
+/// # Safety
+/// Nobody may change the file in place while the table or any of its arrays lives.
+pub unsafe fn map(path: &Path) -> Result<NativeTable> {
+    let failed = |cause| Error::io("open", path, cause);
+    let file = File::open(path).map_err(failed)?;
+    // SAFETY: as the caller promises.
+    let mapped = unsafe { map_file(&file) }.map_err(failed)?;
+    let mut table = of(InputFile::local(path, file)?)?;
+    if !table.compressed {
+        table.content = Content::Mapped(mapped, vec![OnceLock::new(); table.blocks.len()]);
+    }
+    Ok(table)
+}
+
+pub(super) fn read_footer(file: &InputFile) -> Result<Footer> {
+    let (path, start) = (
+        file.path(),
+        file.read(0, file.size().min(ALIGNMENT as u64) as usize)?,
+    );
     let way_out = "In SAS, export the table as sas7bdat or Parquet, and load that.";
-    if file.starts_with(SAS_MAGIC) {
+    if start.starts_with(SAS_MAGIC) {
         return Err(Error::unsupported(format!(
             "{}, a SASHDAT file written by SAS",
             path.display()
         ))
         .with_help(way_out));
     }
-    let Some(version) = file
+    let Some(version) = start
         .strip_prefix(MAGIC)
         .and_then(<[u8]>::first_chunk)
         .map(|bytes| u32::from_le_bytes(*bytes))
     else {
-        let cause = if file.is_empty() {
+        let cause = if start.is_empty() {
             "is empty"
         } else {
             "is not a table that caslet saved"
@@ -99,51 +121,48 @@ fn read_footer(path: &Path, file: &[u8]) -> Result<Footer> {
         );
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
+    let before_end = file.size().saturating_sub(END_BYTES);
+    let end = file.read(before_end, (file.size() - before_end) as usize)?;
     let find = || {
-        let (rest, crc) = file
-            .get(ALIGNMENT..)?
-            .strip_suffix(MAGIC)?
-            .split_last_chunk()?;
-        let (rest, length) = rest.split_last_chunk()?;
-        Some((
-            rest.get(
-                rest.len()
-                    .checked_sub(u64::from_le_bytes(*length).try_into().ok()?)?..,
-            )?,
-            u32::from_le_bytes(*crc),
-        ))
+        let (rest, crc) = end.strip_suffix(MAGIC)?.split_last_chunk()?;
+        let length = u64::from_le_bytes(*rest.last_chunk()?);
+        Some((before_end.checked_sub(length)?, u32::from_le_bytes(*crc)))
     };
-    let (footer, crc) = find().ok_or_else(|| damaged(path, "its end is missing or changed"))?;
-    if crc32fast::hash(footer) != crc {
+    let (at, crc) = find().ok_or_else(|| damaged(path, "its end is missing or changed"))?;
+    let footer = file.read(at, (before_end - at) as usize)?;
+    if crc32fast::hash(&footer) != crc {
         return Err(damaged(path, "its list of blocks fails its checksum"));
     }
-    serde_json::from_slice(footer).map_err(|cause| damaged(path, cause))
+    let footer: Footer = serde_json::from_slice(&footer).map_err(|cause| damaged(path, cause))?;
+    let is_inside = |segment: &Segment| segment.offset.saturating_add(segment.bytes) as u64 <= at;
+    if !footer.blocks.iter().chain([&footer.schema]).all(is_inside) {
+        return Err(damaged(path, "it lists a block past its end"));
+    }
+    Ok(footer)
 }
 
-fn checked(path: &Path, file: &Buffer, segment: Segment) -> Result<Buffer> {
-    match file
-        .get(segment.offset..)
-        .and_then(|rest| rest.get(..segment.bytes))
-    {
-        Some(bytes) if crc32fast::hash(bytes) == segment.crc => {
-            Ok(file.slice_with_length(segment.offset, segment.bytes))
-        }
-        _ => Err(damaged(
-            path,
-            format!("the block at byte {} fails its checksum", segment.offset),
-        )),
+fn read_segment(file: &InputFile, segment: Segment) -> Result<Buffer> {
+    file.read(segment.offset as u64, segment.bytes)
+        .map(Buffer::from_vec)
+}
+
+fn checked(path: &Path, bytes: Buffer, segment: Segment) -> Result<Buffer> {
+    if crc32fast::hash(&bytes) == segment.crc {
+        return Ok(bytes);
     }
+    let cause = format!("the block at byte {} fails its checksum", segment.offset);
+    Err(damaged(path, cause)
+        .with_help("If the file was overwritten after it was loaded, load it again."))
 }
 
 impl NativeTable {
-    /// A compressed file is decoded again on every read.
     pub fn is_compressed(&self) -> bool {
         self.compressed
     }
 
-    fn decode(&self, segment: Segment) -> Result<RecordBatch> {
+    fn decode(&self, bytes: Buffer, segment: Segment) -> Result<RecordBatch> {
         let block = StreamDecoder::new()
-            .decode(&mut checked(&self.path, &self.file, segment)?)
+            .decode(&mut checked(&self.path, bytes, segment)?)
             .map_err(|cause| damaged(&self.path, cause))?;
         let fits = |block: &RecordBatch| {
             block.num_rows() == segment.rows
@@ -175,18 +194,20 @@ impl TableReader for NativeTable {
     }
 
     fn slice_rows(&self, slice: usize) -> Option<usize> {
-        Some(self.blocks[slice].0.rows)
+        Some(self.blocks[slice].rows)
     }
 
     fn read(&self, slice: usize, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        let (segment, decoded) = &self.blocks[slice];
-        let block = decoded
-            .get()
-            .cloned()
-            .map_or_else(|| self.decode(*segment), Ok)?;
-        if !self.compressed {
-            decoded.get_or_init(|| block.clone());
-        }
+        let segment = self.blocks[slice];
+        let block = match &self.content {
+            Content::Read(file) => &self.decode(read_segment(file, segment)?, segment)?,
+            Content::Mapped(_, decoded) if let Some(block) = decoded[slice].get() => block,
+            Content::Mapped(file, decoded) => {
+                let bytes = file.slice_with_length(segment.offset, segment.bytes);
+                let block = self.decode(bytes, segment)?;
+                decoded[slice].get_or_init(|| block)
+            }
+        };
         Ok(vec![block.project(columns).map_err(arrow_error)?])
     }
 }

@@ -86,6 +86,23 @@ fn values_attributes_and_order_survive() {
             }
         );
         assert_eq!(arrays_of(&table).unwrap(), expected_arrays());
+        // SAFETY: the file is replaced only by a rename.
+        let mapped = unsafe { map(&path) }.unwrap();
+        assert_eq!(arrays_of(&mapped).unwrap(), expected_arrays());
+    }
+}
+
+#[test]
+fn a_file_that_is_overwritten_while_open_spoils_no_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.sashdat");
+    save(&path, false);
+    let table = open(&path).unwrap();
+    let earlier = arrays_of(&table).unwrap();
+    for (bytes, message) in [(100_000, "load it again"), (0, "cut off")] {
+        std::fs::write(&path, vec![1; bytes]).unwrap();
+        assert!(arrays_of(&table).unwrap_err().to_string().contains(message));
+        assert_eq!(earlier, expected_arrays());
     }
 }
 

@@ -16,6 +16,8 @@ use super::typed::text_column;
 use super::{Binder, Typed};
 use crate::plan::{Expr, Op, Type};
 
+const MOST_OPERATIONS: usize = 1_000_000;
+
 /// The column that a declared type makes. PROC SQL has only SAS's two types.
 pub fn declared(data_type: DataType, is_fedsql: bool) -> Column {
     let formatted =
@@ -39,6 +41,18 @@ pub fn declared(data_type: DataType, is_fedsql: bool) -> Column {
         DataType::Timestamp => formatted("DATETIME", Some(20)),
         DataType::Double | DataType::Integer(_) | DataType::Decimal { .. } => Column::number(""),
     }
+}
+
+/// BETWEEN, CASE and others repeat an operand, so nesting them multiplies an expression's size.
+fn check_copies(expr: &Expr, copies: usize) -> Result<()> {
+    let mut operations = 0_usize;
+    expr.visit(&mut |_| operations += 1);
+    if operations.saturating_mul(copies) > MOST_OPERATIONS {
+        return Err(Error::resource(format!(
+            "The SQL expression expands to more than {MOST_OPERATIONS} operations."
+        )));
+    }
+    Ok(())
 }
 
 fn describe(op: Arithmetic) -> &'static str {
@@ -74,6 +88,7 @@ fn decimal_result(left: &Typed, op: Arithmetic, right: &Typed) -> Option<f64> {
 impl Binder<'_> {
     pub fn expression(&mut self, expr: &ast::Expr) -> Result<Typed> {
         self.unplaced(&expr.kind)
+            .and_then(|value| check_copies(&value.expr, 1).map(|()| value))
             .map_err(|error| error.at(expr.span))
     }
 
@@ -322,6 +337,9 @@ impl Binder<'_> {
         let operand = operand
             .map(|operand| self.expression(operand))
             .transpose()?;
+        if let Some(operand) = &operand {
+            check_copies(&operand.expr, branches.len())?;
+        }
         let (mut conditions, mut results) = (Vec::new(), Vec::new());
         for (written, result) in branches {
             let test = self.expression(written)?;

@@ -8,7 +8,7 @@ use crate::{Cursor, Token};
 
 /// The longest name of a variable that SAS allows.
 pub const MAX_NAME_LENGTH: usize = 32;
-const MAX_RANGE_NAMES: u64 = 1_000_000;
+const MAX_RANGE_NAMES: u64 = 2_000_000;
 
 /// A word or name literal, in the case in which it was written.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -53,7 +53,12 @@ impl fmt::Display for Name {
 }
 
 /// The names from `x08` to `x11`, in either direction.
-pub(super) fn numbered_range(first: &str, last: &str, span: Span) -> Result<Vec<String>> {
+pub(super) fn numbered_range(
+    cursor: &mut Cursor<'_>,
+    first: &str,
+    last: &str,
+    span: Span,
+) -> Result<Vec<String>> {
     fn split(name: &str) -> Option<(&str, usize, u64)> {
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         Some((
@@ -73,9 +78,11 @@ pub(super) fn numbered_range(first: &str, last: &str, span: Span) -> Result<Vec<
             "Alphabetic prefixes for enumerated names are different",
         ));
     }
-    if from.abs_diff(to) >= MAX_RANGE_NAMES {
+    cursor.listed_names = (cursor.listed_names + 1).saturating_add(from.abs_diff(to));
+    if cursor.listed_names > MAX_RANGE_NAMES {
+        cursor.listed_names = MAX_RANGE_NAMES;
         return Err(Error::resource(format!(
-            "A numbered list may hold at most {MAX_RANGE_NAMES} names."
+            "The numbered lists of a statement may hold at most {MAX_RANGE_NAMES} names."
         ))
         .at(span));
     }

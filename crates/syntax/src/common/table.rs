@@ -151,7 +151,7 @@ pub fn parse_table_list(cursor: &mut Cursor<'_>) -> Result<Vec<TableRef>> {
                     Error::user("The tables of a numbered list must be in one library.").at(span),
                 );
             }
-            let members = numbered_range(&name.name, &last.name, span)?;
+            let members = numbered_range(cursor, &name.name, &last.name, span)?;
             let options = parse_table_options(cursor)?;
             let table = |member: &String| TableRef {
                 name: TableName::member(library, member, span),

@@ -48,7 +48,7 @@ fn variable_lists_resolve_in_order() {
     );
     assert_eq!(
         places("x1-x99999999").unwrap_err(),
-        "A numbered list may hold at most 1000000 names."
+        "The numbered lists of a statement may hold at most 2000000 names."
     );
 }
 

@@ -263,7 +263,7 @@ fn numbered_from(first: Name, cursor: &mut Cursor<'_>) -> Result<Vec<Name>> {
     cursor.advance();
     let last = Name::parse(cursor)?;
     let span = first.span.to(last.span);
-    Ok(numbered_range(&first.text, &last.text, span)?
+    Ok(numbered_range(cursor, &first.text, &last.text, span)?
         .into_iter()
         .map(|text| Name::new(text, span))
         .collect())

@@ -19,6 +19,9 @@ pub use text_ast::*;
 use crate::expr::{self, ArrayNames};
 use crate::{Cursor, DataLines, Statement as Tokens, Statements};
 
+/// Generated scoring code has some hundred thousand. This keeps an endless macro loop from taking all memory.
+const MAX_STATEMENTS: usize = 2_000_000;
+
 pub struct ParsedStep {
     /// The global statements that stood inside the step, for the caller to run before it, even when it has an error.
     pub globals: Vec<Tokens>,
@@ -64,6 +67,7 @@ struct StepParser<'s> {
     globals: Vec<Tokens>,
     arrays: ArrayNames,
     depth: usize,
+    statements: usize,
 }
 
 impl<'s> StepParser<'s> {
@@ -77,6 +81,7 @@ impl<'s> StepParser<'s> {
             globals: Vec::new(),
             arrays: ArrayNames::default(),
             depth: 0,
+            statements: 0,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use caslet_values::{Error, Result};
 
+use super::MAX_STATEMENTS;
 use super::{
     Abort, AbortMode, ReadVerb, Statement, StatementKind, StepParser, TextStatement, declarations,
     tables, text,
@@ -105,6 +106,11 @@ impl StepParser<'_> {
         cursor: &mut Cursor<'_>,
         body: &mut Vec<Statement>,
     ) -> Result<()> {
+        self.statements += 1;
+        if self.statements > MAX_STATEMENTS {
+            let message = format!("A step may have at most {MAX_STATEMENTS} statements.");
+            return Err(Error::resource(message).at(cursor.span()));
+        }
         labels(cursor, body);
         // A comment may stand after THEN, ELSE or a label.
         if cursor.at_end() || cursor.at("*") || cursor.at("**") {

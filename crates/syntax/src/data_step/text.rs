@@ -304,6 +304,10 @@ impl<'t> ItemParser<'_, 't> {
             )
             .at(start.to(self.cursor.last_span())));
         }
+        if last - first >= MAX_CHAR_LENGTH as usize {
+            let message = format!("A field may be at most {MAX_CHAR_LENGTH} columns wide.");
+            return Err(Error::user(message).at(start.to(self.cursor.last_span())));
+        }
         let decimals = self
             .cursor
             .peek()

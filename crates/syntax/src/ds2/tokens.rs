@@ -57,6 +57,7 @@ pub fn respell(statement: &Statement, found: &mut Found) -> Result<Statement> {
         span: statement.end,
         depth: 0,
         in_list: false,
+        in_put: false,
         constants_from: statement.starts_with("retain").then_some(0),
         choices: Vec::new(),
     };
@@ -92,6 +93,7 @@ struct Respeller<'t, 'f> {
     /// Of round brackets.
     depth: i32,
     in_list: bool,
+    in_put: bool,
     /// The depth from which only plain constants may stand, in RETAIN and after IN.
     constants_from: Option<i32>,
     /// The open IF expressions, each with its depth and whether it has had its ELSE.
@@ -232,7 +234,7 @@ impl Respeller<'_, '_> {
 
     fn literal(&mut self) -> Result<bool> {
         // In PUT, a variable named DATE may come before any text.
-        let is_item = self.depth == 0 && self.tokens.iter().any(|token| token.is("put"));
+        let is_item = self.depth == 0 && self.in_put;
         let Some((digits, kind)) = (if is_item {
             None
         } else {
@@ -350,6 +352,7 @@ impl Respeller<'_, '_> {
                 if token.is("(") && self.follows(&["in"]) {
                     self.constants_from = Some(self.depth + 1);
                 }
+                self.in_put |= token.is("put");
                 self.depth += i32::from(token.is("(")) - i32::from(token.is(")"));
                 self.constants_from.take_if(|depth| *depth > self.depth);
                 self.tokens.push(token.clone());

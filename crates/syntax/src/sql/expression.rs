@@ -2,6 +2,7 @@
 
 use caslet_values::{Result, Span};
 
+use super::MAX_REPEATED_TOKENS;
 use super::*;
 use crate::expr::{CompareOp, Constant, eat_constant};
 
@@ -68,10 +69,17 @@ impl Parser<'_> {
 
     /// `a < b < c` is `a < b and b < c`.
     fn comparison(&mut self) -> Result<Expr> {
-        let mut left = self.predicate()?;
+        let (mut left, mut left_tokens) = self.measured_predicate()?;
         let start = left.span;
-        let mut links = Vec::new();
+        let (mut links, mut middle_tokens) = (Vec::new(), 0);
         while let Some((op, truncated, negated)) = self.comparison_operator() {
+            self.repeated += middle_tokens;
+            if self.repeated > MAX_REPEATED_TOKENS {
+                return Err(Error::resource(format!(
+                    "Chained comparisons repeat more than {MAX_REPEATED_TOKENS} words of the SQL statement."
+                ))
+                .at(start));
+            }
             let value = Box::new(left.clone());
             let all = self.cursor.at("ALL");
             let kind = if self.at_any(&["ALL", "ANY", "SOME"]) && self.cursor.is_ahead(1, "(") {
@@ -83,7 +91,7 @@ impl Parser<'_> {
                     query: self.subquery()?,
                 }
             } else {
-                left = self.predicate()?;
+                (left, left_tokens) = self.measured_predicate()?;
                 ExprKind::Compare {
                     op,
                     truncated,
@@ -92,12 +100,23 @@ impl Parser<'_> {
                 }
             };
             links.push(self.negated_if(negated, start, kind));
+            middle_tokens = left_tokens;
         }
         Ok(if links.len() > 1 {
             self.made(start, ExprKind::And(links))
         } else {
             links.pop().unwrap_or(left)
         })
+    }
+
+    /// With how many tokens it stands for.
+    fn measured_predicate(&mut self) -> Result<(Expr, usize)> {
+        let (start, repeated) = (self.cursor, self.repeated);
+        let parsed = self.predicate()?;
+        Ok((
+            parsed,
+            self.cursor.since(&start).len() + self.repeated - repeated,
+        ))
     }
 
     fn comparison_operator(&mut self) -> Option<(CompareOp, bool, bool)> {

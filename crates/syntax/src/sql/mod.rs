@@ -20,6 +20,9 @@ pub const MAX_NESTING: usize = 128;
 /// How many tables one statement may name, as in SAS.
 pub const MAX_TABLES: usize = 256;
 
+/// Copies of copies double with each level of brackets.
+const MAX_REPEATED_TOKENS: usize = 500_000;
+
 /// Parses one whole statement.
 pub fn parse(cursor: Cursor<'_>, dialect: Dialect) -> Result<Statement> {
     let mut parser = Parser {
@@ -27,6 +30,7 @@ pub fn parse(cursor: Cursor<'_>, dialect: Dialect) -> Result<Statement> {
         dialect,
         depth: 0,
         tables: 0,
+        repeated: 0,
         into: None,
     };
     let statement = parser.statement()?;
@@ -39,6 +43,8 @@ struct Parser<'t> {
     dialect: Dialect,
     depth: usize,
     tables: usize,
+    /// How many tokens have been copied, as the middle of `a < b < c` is.
+    repeated: usize,
     /// Present while an INTO clause is allowed.
     into: Option<Vec<Target>>,
 }

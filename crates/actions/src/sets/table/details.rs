@@ -82,7 +82,7 @@ fn table_details(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
             .sum();
         let mapped = match &found.stored {
             Stored::Held(table) => usize::from(table.is_on_disk(slice)),
-            other => usize::from(matches!(other, Stored::Mapped(_) | Stored::Lasting(..))),
+            other => usize::from(matches!(other, Stored::Lasting(..))),
         };
         Ok((
             "local".to_owned(),

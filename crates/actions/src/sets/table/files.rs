@@ -196,8 +196,8 @@ fn load_source(
         .transpose()?;
     let (mut table, shared) = match shared.flatten() {
         Some((table, shared)) => (table, Some(shared)),
-        // A mapped file is read only when it is used.
-        None if source.is_mapped => (source.table, None),
+        // Such a file is read only when it is used.
+        None if source.may_wait => (source.table, None),
         None => (load.timed(source.table, "local"), None),
     };
     let origin = details
@@ -213,7 +213,7 @@ fn load_source(
             scan::selected(table, listed)
         };
     }
-    let written = destination.write_with(call, table, details, source.is_mapped);
+    let written = destination.write_with(call, table, details, source.may_wait);
     let messages = shared
         .as_ref()
         .map_or_else(|| source.reader.take_messages(), TableReader::take_messages);

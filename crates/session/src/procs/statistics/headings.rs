@@ -6,6 +6,7 @@ use super::results::span;
 use crate::output::Span;
 
 pub(super) const MAX_NESTING: usize = 32;
+const MAX_CROSSED: usize = 256;
 /// The most crossings in an expression, and the most columns of a result.
 pub(super) const MAX_COLUMNS: usize = 1 << 16;
 
@@ -26,9 +27,20 @@ pub(super) fn check_width(count: usize) -> Result<()> {
     Ok(())
 }
 
-/// Each path of `left` followed by each of `right`.
+/// As [`all_pairs`], for the columns of one table.
 pub(super) fn crossed<T: Clone>(left: &[Vec<T>], right: &[Vec<T>]) -> Result<Vec<Vec<T>>> {
     check_width(left.len().saturating_mul(right.len()))?;
+    all_pairs(left, right)
+}
+
+/// Each path of `left` followed by each of `right`.
+pub(super) fn all_pairs<T: Clone>(left: &[Vec<T>], right: &[Vec<T>]) -> Result<Vec<Vec<T>>> {
+    let longest = |paths: &[Vec<T>]| paths.iter().map(Vec::len).max().unwrap_or(0);
+    if longest(left) + longest(right) > MAX_CROSSED {
+        return Err(Error::resource(format!(
+            "At most {MAX_CROSSED} items may be crossed with one another."
+        )));
+    }
     Ok(left
         .iter()
         .flat_map(|start| right.iter().map(move |end| [&start[..], end].concat()))

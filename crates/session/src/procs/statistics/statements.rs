@@ -5,6 +5,7 @@ use caslet_syntax::common::{TableName, TableRef, eat_var_item, parse_var_list};
 use caslet_syntax::{Cursor, Statement};
 use caslet_values::{Error, Result};
 
+use super::headings::all_pairs;
 use crate::Session;
 use crate::procs::{Input, OptionList, Options, has_name};
 
@@ -141,12 +142,12 @@ pub(super) fn crossings(
             if product.len() * next.len() > MAX_REQUESTS {
                 return Err(too_many());
             }
-            product = product
-                .iter()
-                .flat_map(|left| next.iter().map(move |right| [&left[..], right].concat()))
-                .collect();
+            product = all_pairs(&product, &next)?;
         }
         all.extend(product);
+        if all.len() > MAX_REQUESTS {
+            return Err(too_many());
+        }
     }
     Ok(all)
 }

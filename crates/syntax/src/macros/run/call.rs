@@ -14,12 +14,17 @@ use crate::macros::text::{
 };
 use crate::source::Char;
 
+/// Each call keeps a copy of its arguments, so deep recursion multiplies a long one.
+const MAX_ARGUMENT_BYTES: usize = 128 << 20;
+
 /// A macro that has been called and has not ended.
 #[derive(Debug)]
 pub(in crate::macros) struct Running {
     pub name: Name,
     pub definition: Arc<Definition>,
     site: Span,
+    /// The length of its arguments, with those of the calls that it is inside.
+    argument_bytes: usize,
     /// The source number for this chain of calls, once a span has needed it.
     expansion: Option<u32>,
 }
@@ -95,6 +100,11 @@ impl Machine<'_> {
         let inside = following.filter(|_| definition.parameters.is_some() || definition.parmbuff);
         progress.place += usize::from(inside.is_some());
         let given = inside.map(|inside| self.evaluate(inside)).transpose()?;
+        if self.argument_bytes_with(given.as_deref()) > MAX_ARGUMENT_BYTES {
+            return Err(Error::resource(format!(
+                "The arguments of the running macros are longer than {MAX_ARGUMENT_BYTES} bytes in all."
+            )));
+        }
         match bind(&name, &definition, given.as_deref().zip(inside)) {
             Ok(values) => {
                 self.enter(op, &name, &definition, &values, given.as_deref());
@@ -102,6 +112,11 @@ impl Machine<'_> {
             }
             Err(error) => self.forgive(op, Err(error)).map(|()| Flow::Nothing),
         }
+    }
+
+    fn argument_bytes_with(self, given: Option<&[Char]>) -> usize {
+        let running = self.macros.running.borrow();
+        running.last().map_or(0, |outer| outer.argument_bytes) + given.map_or(0, <[Char]>::len)
     }
 
     fn warn_unresolved(self, op: &Op, name: &str) {
@@ -123,11 +138,12 @@ impl Machine<'_> {
         values: &[&[Char]],
         given: Option<&[Char]>,
     ) {
-        let macros = self.macros;
+        let (macros, argument_bytes) = (self.macros, self.argument_bytes_with(given));
         macros.running.borrow_mut().push(Running {
             name: name.clone(),
             definition: Arc::clone(definition),
             site: op.span,
+            argument_bytes,
             expansion: None,
         });
         macros.calls_made.update(|count| count + 1);

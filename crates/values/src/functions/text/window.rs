@@ -42,7 +42,9 @@ mod machine {
             return super::copy_of(bytes);
         }
         let (low, high): (__m128i, __m128i);
-        // SAFETY: the first byte is readable, and so the rest of its page is. Assembly may read past a slice where Rust may not.
+        // SAFETY: the first byte is readable, and all 32 lie in its page, so the loads cannot fault. The bytes past the
+        // slice may be uninitialized or another thread's, which is why this is assembly: to the compiler they are only
+        // some value in a register.
         unsafe {
             asm!(
                 "movdqu {low}, [{start}]",
@@ -181,16 +183,16 @@ pub(super) fn is_ascii(bytes: &[u8]) -> bool {
     beyond_ascii(bytes) | beyond_ascii(second) == 0 && (second.len() <= WIDTH || second.is_ascii())
 }
 
+/// Spares a branch on whether a text is empty, which is hard to predict.
+#[inline(always)]
+fn never_empty(bytes: &[u8]) -> &[u8] {
+    select_unpredictable(bytes.is_empty(), &[0], bytes)
+}
+
 /// Without trailing blanks.
 #[inline(always)]
 pub(super) fn trimmed(bytes: &[u8]) -> &[u8] {
-    let last = select_unpredictable(
-        bytes.is_empty(),
-        std::ptr::from_ref(&0),
-        bytes.as_ptr().wrapping_add(bytes.len()).wrapping_sub(1),
-    );
-    // SAFETY: it points to the constant or to the slice's last byte.
-    if unsafe { *last } == b' ' {
+    if never_empty(bytes).last() == Some(&b' ') {
         crate::trim_blanks(bytes)
     } else {
         bytes
@@ -201,9 +203,7 @@ pub(super) fn trimmed(bytes: &[u8]) -> &[u8] {
 #[inline(always)]
 pub(super) fn stripped(bytes: &[u8]) -> &[u8] {
     let bytes = trimmed(bytes);
-    let first = select_unpredictable(bytes.is_empty(), std::ptr::from_ref(&0), bytes.as_ptr());
-    // SAFETY: it points to the constant or to the slice's first byte.
-    if unsafe { *first } == b' ' {
+    if never_empty(bytes).first() == Some(&b' ') {
         crate::Text::new(bytes).stripped()
     } else {
         bytes
