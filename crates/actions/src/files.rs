@@ -4,7 +4,7 @@ use std::path::Path;
 
 use caslet_columns::find_column;
 use caslet_engine::scan;
-use caslet_sources::MAPPED;
+use caslet_sources::READ_ON_USE;
 use caslet_store::{Request, SourceDefinition, SourceOptions};
 use caslet_values::{Access, Error, Host, Kind, Result};
 use regex::{Regex, RegexBuilder};
@@ -255,7 +255,7 @@ fn with_attributes(reader: Table, import: Option<&Arguments>) -> Result<Source> 
         .info()
         .details
         .iter()
-        .any(|(heading, _)| heading == MAPPED);
+        .any(|(heading, _)| heading == READ_ON_USE);
     Ok(Source {
         table: scan::selected(reader.clone(), columns.into_iter().enumerate().collect()),
         reader,

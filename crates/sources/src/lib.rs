@@ -21,7 +21,9 @@ mod xport;
 
 pub use caslet_sasfile::AtomicFile;
 pub use catalog::control_table;
-pub use files::{ENGINE, MAPPED, Pool, SRCTYPES, TRANSFER_OPTIONS, format_of_type, open, settle};
+pub use files::{
+    ENGINE, Pool, READ_ON_USE, SRCTYPES, TRANSFER_OPTIONS, format_of_type, open, settle,
+};
 pub use format::{Format, ReadOptions};
 pub use library::{
     LibraryOptions, Mailbox, SourceLibrary, check_folder, open_library, permitted_location,

@@ -22,8 +22,8 @@ pub(crate) struct Opened {
     pub stamp: String,
     /// Of a table that has numbered versions.
     pub version: Option<u64>,
-    /// Whether it is as good as loaded already.
-    pub is_mapped: bool,
+    /// Whether a load may leave its rows in the file until they are used.
+    pub may_wait: bool,
     /// Lives as long as the table is being read.
     pub reading: Option<Arc<u64>>,
 }
@@ -87,18 +87,17 @@ pub(crate) fn open_version(
             table: Arc::new(table),
             stamp,
             version: None,
-            is_mapped: false,
+            may_wait: false,
             reading: None,
         });
     }
     let before = stamp(location, entry)?;
-    let (mut is_mapped, file) = (false, || location.open());
+    let (mut may_wait, file) = (false, || location.open());
     let table: Arc<dyn TableReader> = match format {
         Format::Sas7bdat => Arc::new(sas7bdat::Table::of(file()?, options)?),
         Format::Native => {
-            let local = location.fetch()?;
-            let table = native::open(local.path()).map_err(|error| local.renamed(error))?;
-            is_mapped = location.local().is_some() && !table.is_compressed();
+            let table = native::of(file()?)?;
+            may_wait = location.local().is_some() && !table.is_compressed();
             Arc::new(table)
         }
         Format::Parquet | Format::Delta => Arc::new(parquet::Table::of_file(file()?)?),
@@ -118,7 +117,7 @@ pub(crate) fn open_version(
         table,
         stamp,
         version: None,
-        is_mapped,
+        may_wait,
         reading: None,
     })
 }

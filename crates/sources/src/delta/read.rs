@@ -276,7 +276,7 @@ pub(crate) fn open(root: &Location, options: &ReadOptions) -> Result<Opened> {
         table: Arc::new(Table::new(info, fields, parts)?),
         stamp,
         version: Some(log.version()),
-        is_mapped: false,
+        may_wait: false,
         reading: None,
     })
 }

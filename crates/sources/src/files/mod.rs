@@ -16,7 +16,7 @@ use caslet_store::{
 use caslet_values::{Access, Error, Host, Message, Result};
 pub use definition::{ENGINE, SRCTYPES, settle};
 pub use options::{TRANSFER_OPTIONS, format_of_type};
-pub use recipe::MAPPED;
+pub use recipe::READ_ON_USE;
 use serde_json::Value;
 
 use self::options::{READ_OPTIONS, delimiter, read_options, spde, write_options};
@@ -221,11 +221,11 @@ impl DataSource for Files {
             return Ok(None);
         };
         notes_of(opened.table.info()).for_each(|note| request.host.log(Message::note(note)));
-        let is_mapped = opened.is_mapped && self.engine.is_none();
+        let may_wait = opened.may_wait && self.engine.is_none();
         Ok(Some(Plan::new(name, request.options, &opened).attached(
             &self.definition,
             opened.table,
-            is_mapped,
+            may_wait,
         )))
     }
 

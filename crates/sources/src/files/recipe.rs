@@ -11,7 +11,7 @@ use crate::Location;
 use crate::tables::Opened;
 
 /// The heading among the details of a caslib's file whose rows a load may leave there until they are used.
-pub const MAPPED: &str = "Read On Use";
+pub const READ_ON_USE: &str = "Read On Use";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Plan {
@@ -105,7 +105,7 @@ impl Plan {
     ) -> Arc<dyn TableReader> {
         let mut info = table.info().clone();
         info.details
-            .extend(may_wait.then(|| (MAPPED.to_owned(), "YES".to_owned())));
+            .extend(may_wait.then(|| (READ_ON_USE.to_owned(), "YES".to_owned())));
         Arc::new(Planned {
             table,
             info,
