@@ -1,7 +1,6 @@
 //! `caslet check`.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use caslet_session::check::Checker;
 use caslet_values::{Cancel, Error, Result};
@@ -57,10 +56,5 @@ pub fn run(arguments: &Arguments, cancel: &Cancel) -> Result<u8> {
     } else {
         report.text(arguments.places)
     };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::io("write to", Path::new("standard output"), cause))
-        }
-        _ => Ok(u8::from(report.blocked_files > 0)),
-    }
+    crate::terminal::print(text).map(|()| u8::from(report.blocked_files > 0))
 }

@@ -3,26 +3,26 @@
 mod agent;
 mod check;
 mod convert;
+mod examples;
 mod input;
 mod run;
 mod serve;
 mod show;
+mod signals;
+mod terminal;
 mod user;
 mod worker;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use caslet_values::{Cancel, Error, Result};
-use clap::{Parser, Subcommand};
+use caslet_values::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The exit code after an error.
 const FAILED: u8 = 2;
-/// The exit code of a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
 
 /// Runs SAS programs, compiled and in parallel.
 #[derive(Parser)]
@@ -50,19 +50,22 @@ enum Command {
     Agent(Box<agent::Arguments>),
     /// Manage a server's users, passwords and tokens.
     User(user::Arguments),
+    /// Print the script by which a shell completes caslet's commands and flags.
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let command = CommandLine::parse().command;
-    ExitCode::from(execute(&command).unwrap_or_else(|error| {
-        // With standard error closed, the exit code is all that is left to say it with.
-        let _ = writeln!(std::io::stderr(), "ERROR: {error}");
+    let words = run::without_sas_flags(std::env::args_os().collect());
+    let matches = examples::added_to(CommandLine::command()).get_matches_from(words);
+    let given = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    ExitCode::from(execute(&given.command).unwrap_or_else(|error| {
+        terminal::say(&format!("ERROR: {error}"));
         FAILED
     }))
 }
 
 fn execute(command: &Command) -> Result<u8> {
-    let cancel = cancel_on_interrupt()?;
+    let cancel = signals::cancel_on_interrupt()?;
     match command {
         Command::Run(arguments) => run::run(arguments, &cancel),
         Command::Check(arguments) => check::run(arguments, &cancel),
@@ -72,20 +75,10 @@ fn execute(command: &Command) -> Result<u8> {
         Command::Worker(arguments) => worker::run(arguments, &cancel).map(|()| 0),
         Command::Agent(arguments) => agent::run(arguments, &cancel).map(|()| 0),
         Command::User(arguments) => user::run(arguments).map(|()| 0),
-    }
-}
-
-/// The first Ctrl-C stops the work cleanly. A second one ends the process, which may be waiting for input.
-fn cancel_on_interrupt() -> Result<Cancel> {
-    let cancel = Cancel::default();
-    let flag = cancel.clone();
-    let interrupt = move || {
-        if flag.is_requested() {
-            std::process::exit(INTERRUPTED);
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut CommandLine::command(), "caslet", &mut script);
+            terminal::print(script).map(|()| 0)
         }
-        flag.request();
-    };
-    ctrlc::set_handler(interrupt)
-        .map_err(|cause| Error::resource(format!("Cannot watch for Ctrl-C: {cause}.")))?;
-    Ok(cancel)
+    }
 }

@@ -1,7 +1,6 @@
 //! `caslet show`.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use caslet_columns::{Cells, Column};
 use caslet_sources::Location;
@@ -82,12 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             !columns[index].kind.is_text()
         });
     }
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::io("write to", Path::new("the output"), cause))
-        }
-        _ => Ok(()),
-    }
+    crate::terminal::print(text)
 }
 
 fn describe(place: usize, column: &Column) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! `caslet user`.
 
-use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use caslet_server::{Role, Users};
 use caslet_values::{Error, Result};
@@ -94,8 +94,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn print(line: &str) -> Result<()> {
-    writeln!(io::stdout(), "{line}")
-        .map_err(|cause| Error::io("write to", Path::new("standard output"), cause))
+    crate::terminal::print(format!("{line}\n"))
 }
 
 fn password() -> Result<String> {

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use caslet_values::{Error, Result};
 use tempfile::TempPath;
@@ -17,6 +17,40 @@ const PREFIX: &str = ".caslet-";
 const SUFFIX: &str = ".partial";
 /// Far longer than it takes to lock a file after creating it.
 const LEAST_ABANDONED_AGE: Duration = Duration::from_secs(60);
+/// Far longer than another commit holds a folder's lock.
+const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(2);
+
+/// Tells one state of a file from the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileState {
+    bytes: u64,
+    modified: Option<SystemTime>,
+    inode: u64,
+}
+
+impl FileState {
+    /// `None` if there is no such file.
+    pub fn of(path: &Path) -> Option<Self> {
+        let facts = path.metadata().ok()?;
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(&facts);
+        #[cfg(not(unix))]
+        let inode = 0;
+        Some(Self {
+            bytes: facts.len(),
+            modified: facts.modified().ok(),
+            inode,
+        })
+    }
+}
+
+/// The error for a write that would undo another program's.
+pub fn write_conflict(table: impl std::fmt::Display) -> Error {
+    Error::resource(format!(
+        "Another writer changed {table} during this write, which was abandoned."
+    ))
+    .with_help("The table holds that writer's rows. Run the step again.")
+}
 
 /// Has no name until its commit, so that not even a killed process leaves it behind. Where the file system
 /// cannot do that, it has a hidden name and a lock, and the next writer in the folder removes those that are unlocked.
@@ -25,6 +59,8 @@ pub struct AtomicFile {
     file: File,
     temporary: Temporary,
     path: PathBuf,
+    /// What its commit may replace: at first, what was there when it was created.
+    pub replaces: Option<FileState>,
     /// The size at which the last early sync began, and its thread.
     synced_size: u64,
     syncing: Option<JoinHandle<std::io::Result<()>>>,
@@ -40,9 +76,6 @@ enum Temporary {
 fn hidden_names() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(PREFIX).suffix(SUFFIX);
-    // As for any new file, rather than private as for a temporary one.
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     builder
 }
 
@@ -93,7 +126,9 @@ fn create_hidden(folder: &Path) -> io::Result<(File, Temporary)> {
     {
         remove_abandoned(folder);
     }
-    let (file, path) = hidden_names().tempfile_in(folder)?.into_parts();
+    // Created here, since the library's own errors would name the hidden file.
+    let create = |name: &Path| File::create_new(name);
+    let (file, path) = hidden_names().make_in(folder, create)?.into_parts();
     // Where locks fail, they fail for the sweep too, which then removes nothing. On Windows they would bar readers.
     if cfg!(unix) {
         let _ = file.try_lock();
@@ -133,7 +168,8 @@ fn remove_abandoned(folder: &Path) {
 
 impl AtomicFile {
     pub fn create(path: &Path) -> Result<Self> {
-        let failed = |cause: std::io::Error| Error::io("create", path, cause.kind());
+        let failed = |cause| Error::io("create", path, cause);
+        let replaces = FileState::of(path);
         let existing = path.metadata().ok();
         if existing
             .as_ref()
@@ -145,9 +181,14 @@ impl AtomicFile {
             .as_ref()
             .is_some_and(|existing| existing.permissions().readonly())
         {
-            return Err(Error::io("replace", path, "it is read-only"));
+            return Err(Error::io("replace", path, "it is read-only")
+                .with_help("Make it writable, or choose another name."));
         }
         let folder = folder_of(path);
+        if matches!(folder.try_exists(), Ok(false)) {
+            let cause = format_args!("the folder {} does not exist", folder.display());
+            return Err(Error::io("create", path, cause));
+        }
         let (file, temporary) = unnamed::create(folder)
             .map_or_else(|| create_hidden(folder), Ok)
             .map_err(failed)?;
@@ -159,6 +200,7 @@ impl AtomicFile {
             file,
             temporary,
             path: path.to_owned(),
+            replaces,
             synced_size: 0,
             syncing: None,
         })
@@ -231,8 +273,23 @@ impl AtomicFile {
         self.finish_sync()
     }
 
+    /// Fails if another writer has changed the file meanwhile, since that writer's rows would be lost.
     pub fn commit(mut self) -> Result<()> {
         self.sync()?;
+        let _lock = lock(self.folder());
+        if FileState::of(&self.path) != self.replaces {
+            return Err(write_conflict(self.path.display()));
+        }
+        self.take_name()
+    }
+
+    /// Replaces whatever is there by now.
+    pub fn commit_over(mut self) -> Result<()> {
+        self.sync()?;
+        self.take_name()
+    }
+
+    fn take_name(self) -> Result<()> {
         let failed = |cause| Error::io("replace", &self.path, cause);
         let hidden = match self.temporary {
             Temporary::Hidden(hidden) => hidden,
@@ -274,6 +331,17 @@ impl AtomicFile {
     }
 }
 
+/// Makes a commit's look at the old file and its renaming one step, where the system can lock a folder.
+fn lock(folder: &Path) -> Option<File> {
+    let (file, start) = (File::open(folder).ok()?, Instant::now());
+    while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
+        && start.elapsed() < LONGEST_LOCK_WAIT
+    {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    Some(file)
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
@@ -302,7 +370,8 @@ mod tests {
         let (first, second, third) = (holding("1"), holding("2"), holding("3"));
         assert!(first.commit_new().unwrap() && !second.commit_new().unwrap());
         assert_eq!(std::fs::read(&path).unwrap(), b"1");
-        third.commit().unwrap();
+        assert!(third.commit().is_err());
+        holding("3").commit().unwrap();
         assert_eq!(std::fs::read(&path).unwrap(), b"3");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }

@@ -11,6 +11,6 @@ pub mod sas7bcat;
 pub mod sas7bdat;
 pub mod xport;
 
-pub use atomic::AtomicFile;
+pub use atomic::{AtomicFile, FileState, write_conflict};
 pub use encoding::Encoding;
-pub use input::{InputFile, ReadAt, Sequential};
+pub use input::{InputFile, ReadAt, Sequential, read_exact_at};

@@ -108,7 +108,7 @@ impl Log {
     pub fn finish(mut self) -> Result<()> {
         self.flush();
         self.failure.map_or(Ok(()), |cause| {
-            Err(Error::resource(format!("Cannot write the log: {cause}.")))
+            Err(Error::io("write", "the log".as_ref(), cause))
         })
     }
 
@@ -135,6 +135,14 @@ impl Session {
     /// Writes a message under its prefix. A warning or an error raises SYSCC, SYSERR and the exit code.
     pub fn log(&self, message: Message) {
         match message.severity {
+            // The macro processor's traces repeat the program.
+            Severity::Plain
+                if ["MPRINT(", "MLOGIC(", "SYMBOLGEN:"]
+                    .iter()
+                    .any(|start| message.text.starts_with(start)) =>
+            {
+                return self.log_line(&masked(&message.text));
+            }
             Severity::Plain => return self.log_line(&message.text),
             Severity::Note if !self.flag("NOTES") => return,
             Severity::Note => {}

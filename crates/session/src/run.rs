@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use caslet_syntax::{Statement, Statements};
-use caslet_values::{Error, ErrorKind, Result};
+use caslet_values::{Error, Result};
 use cpu_time::ProcessTime;
 
 use crate::log::ERROR_CODE;
@@ -68,6 +68,10 @@ impl Session {
     /// Runs `work` as a step: reports its failure, sets SYSERR, ends its page and notes its time.
     pub(crate) fn step(&self, title: &str, work: impl FnOnce() -> Result<()>) {
         let (real, cpu) = (Instant::now(), ProcessTime::try_now());
+        let is_outermost = self.log.borrow().step_codes.is_empty();
+        if is_outermost {
+            self.activity.replace(Some(title.to_owned()));
+        }
         self.log.borrow_mut().step_codes.push(0);
         let outer = self.begin_step_output();
         let outcome = if self.log.borrow().step_codes.len() > MAX_STEP_DEPTH {
@@ -89,6 +93,9 @@ impl Session {
         if let Err(error) = self.end_step_output(outer) {
             self.report(&error);
         }
+        if is_outermost {
+            self.activity.replace(None);
+        }
         let code = self.log.borrow_mut().step_codes.pop().unwrap_or(0);
         self.set_automatic("SYSERR", code);
         if code == ERROR_CODE && outcome.is_err() && self.flag("SYNTAXCHECK") {
@@ -107,9 +114,9 @@ impl Session {
         self.log.borrow_mut().flush();
     }
 
-    fn report_and_stop_if_cancelled(&self, error: &Error) {
+    pub(crate) fn report_and_stop_if_cancelled(&self, error: &Error) {
         self.report(error);
-        if error.kind() == ErrorKind::Cancelled && self.engine.cancel.is_requested() {
+        if self.engine.cancel.is_requested() {
             self.stop(Some(2));
         }
     }
@@ -147,6 +154,8 @@ fn elapsed(time: Duration) -> String {
 
 #[cfg(test)]
 mod tests {
+    use caslet_values::ErrorKind;
+
     use super::*;
 
     #[test]

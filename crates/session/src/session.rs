@@ -8,6 +8,7 @@ use std::sync::Arc;
 use caslet_actions::{RemoteServer, Server, ServerOptions, Visit};
 use caslet_cluster::Controller;
 use caslet_engine::{Engine, Tuning};
+use caslet_sasfile::Encoding;
 use caslet_store::Memory;
 use caslet_values::{Access, Cancel, Policy, Result, Settings};
 
@@ -17,7 +18,7 @@ use crate::macros::Macros;
 use crate::options::SystemOptions;
 use crate::output::Output;
 use crate::tables::Librefs;
-use crate::{cas, casl, data_step, filerefs, host, procs, sql};
+use crate::{Activity, cas, casl, data_step, filerefs, host, procs, sql};
 
 /// The stack that a session's thread needs for the deepest nesting that programs are allowed.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -43,6 +44,11 @@ pub struct Setup {
     pub data: Option<PathBuf>,
     /// Whose workers hold the tables.
     pub controller: Option<Controller>,
+    /// That of the included and autocall files that are not UTF-8.
+    pub program_encoding: Option<Encoding>,
+    /// Whether the filerefs STDOUT and STDERR stand for this process's own streams.
+    pub has_streams: bool,
+    pub activity: Arc<Activity>,
 }
 
 impl Setup {
@@ -60,6 +66,9 @@ impl Setup {
             config: None,
             data: None,
             controller: None,
+            program_encoding: None,
+            has_streams: false,
+            activity: Arc::default(),
         }
     }
 
@@ -98,6 +107,9 @@ pub struct Session {
     pub(crate) options: RefCell<SystemOptions>,
     pub(crate) librefs: RefCell<Librefs>,
     pub(crate) locks: RefCell<Locks>,
+    pub(crate) program_encoding: Option<Encoding>,
+    pub(crate) has_streams: bool,
+    pub(crate) activity: Arc<Activity>,
     settings: RefCell<Arc<Settings>>,
     policy: Policy,
     stopped: Cell<bool>,
@@ -124,6 +136,9 @@ impl Session {
             options: RefCell::default(),
             librefs: RefCell::new(Librefs::new(&engine)),
             locks: RefCell::default(),
+            program_encoding: setup.program_encoding,
+            has_streams: setup.has_streams,
+            activity: setup.activity,
             settings: RefCell::default(),
             policy: visit.policy(),
             stopped: Cell::new(false),

@@ -67,6 +67,15 @@ fn stamp(location: &Location, entry: Option<Entry>) -> Result<String> {
     ))
 }
 
+/// Changes whenever the table does. For Delta it is the version, and otherwise the stamp of [`open_version`].
+pub(crate) fn present_stamp(location: &Location, format: Format) -> Result<String> {
+    match location.entry()? {
+        _ if format == Format::Delta => Ok(delta::latest_version(location)?.to_string()),
+        Some(entry) if entry.is_folder => folder::stamp(location),
+        entry => stamp(location, entry),
+    }
+}
+
 pub(crate) fn open_version(
     location: &Location,
     format: Format,

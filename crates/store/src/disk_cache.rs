@@ -91,7 +91,7 @@ pub(crate) fn spill(arrays: &[ArrayRef], folder: &Path) -> Result<Vec<ArrayRef>>
     };
     let mut mapped = write().map_err(|cause| {
         Error::io("write to the disk cache in", folder, cause)
-            .with_help("Free some space, or set TMPDIR to another folder.")
+            .with_help("Free some space, set TMPDIR to another folder, or raise --memory.")
     })?;
     Ok(arrays
         .iter()

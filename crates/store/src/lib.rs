@@ -7,6 +7,7 @@ mod encoded;
 mod library;
 mod mapping;
 mod predicate;
+pub mod scratch;
 mod source;
 mod table;
 

@@ -1,6 +1,6 @@
 //! The one error type, which says what went wrong, whose fault it is, and where.
 
-use std::fmt;
+use std::{fmt, io};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -92,9 +92,12 @@ impl Error {
         )
     }
 
-    /// `action` completes "Cannot ...", as in "read" or "create".
+    /// `action` completes "Cannot ...", as in "read" or "create". The usual causes come with their remedy.
     pub fn io(action: &str, path: &std::path::Path, cause: impl fmt::Display) -> Self {
-        Self::resource(format!("Cannot {action} {}: {cause}.", path.display()))
+        let cause = cause.to_string();
+        let mut error = Self::resource(format!("Cannot {action} {}: {cause}.", path.display()));
+        error.0.help = remedy(&cause).map(str::to_owned);
+        error
     }
 
     /// Places the error, unless an inner caller already placed it more exactly.
@@ -149,6 +152,24 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Libraries wrap the system's error in their own, so only its number in the text tells its kind.
+fn remedy(cause: &str) -> Option<&'static str> {
+    let number = cause.split_once("(os error ")?.1.split_once(')')?.0;
+    Some(
+        match io::Error::from_raw_os_error(number.parse().ok()?).kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                "Free some space on that disk, or write to another."
+            }
+            io::ErrorKind::FileTooLarge => {
+                "Raise the limit on a file's size (ulimit -f), or write to another disk."
+            }
+            io::ErrorKind::ReadOnlyFilesystem => "Choose a folder that can be written.",
+            io::ErrorKind::PermissionDenied => "Check its permissions, and those of its folder.",
+            _ => return None,
+        },
+    )
+}
 
 /// The known name that `given` most likely misspells, ignoring case.
 pub fn nearest_name<S: AsRef<str>>(

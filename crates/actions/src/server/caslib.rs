@@ -129,7 +129,7 @@ pub struct Caslib {
     pub(crate) tables: Shelf,
     /// The folder that the server provides: under `--data`, or else one that goes with the process.
     lasting_folder: Option<PathBuf>,
-    scratch_folder: OnceLock<std::io::Result<TempDir>>,
+    scratch_folder: OnceLock<Result<TempDir>>,
     source: OnceLock<Arc<dyn DataSource>>,
 }
 
@@ -196,10 +196,8 @@ impl Caslib {
             (_, None) => {
                 let made = self
                     .scratch_folder
-                    .get_or_init(|| tempfile::Builder::new().prefix("caslet-").tempdir());
-                made.as_ref()
-                    .map(TempDir::path)
-                    .map_err(|cause| Error::io("create a folder in", &std::env::temp_dir(), cause))
+                    .get_or_init(|| caslet_store::scratch::folder("caslet-"));
+                made.as_ref().map(TempDir::path).map_err(Error::clone)
             }
         }
     }

@@ -99,5 +99,5 @@ fn write(path: &Path, text: &str, is_private: bool) -> Result<()> {
     handle
         .write_all(text.as_bytes())
         .map_err(|cause| file.failed(cause))?;
-    file.commit()
+    file.commit_over()
 }

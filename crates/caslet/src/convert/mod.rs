@@ -105,7 +105,9 @@ pub fn run(arguments: &Arguments, cancel: &Cancel) -> Result<()> {
         return failures.pop().map_or(Ok(()), |failure| Err(failure.1));
     }
     if failures.is_empty() {
-        progress::say(&format!("NOTE: All {} tables were converted.", tasks.len()));
+        if tasks.len() > 1 {
+            crate::terminal::say(&format!("NOTE: All {} tables were converted.", tasks.len()));
+        }
         return Ok(());
     }
     let mut lines: Vec<String> = failures

@@ -1,18 +1,11 @@
 //! Bars on a terminal for the tables and rows that are done, and lines that pass above them.
 
-use std::io::{self, Write};
-
 use caslet_values::{Error, Result};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 pub struct Progress {
     bars: MultiProgress,
     tables: Option<ProgressBar>,
-}
-
-pub fn say(lines: &str) {
-    // A closed standard error is no reason to stop converting.
-    let _ = writeln!(io::stderr().lock(), "{lines}");
 }
 
 fn add_bar(bars: &MultiProgress, length: Option<u64>, template: &str) -> Result<ProgressBar> {
@@ -50,6 +43,6 @@ impl Progress {
     }
 
     pub fn say(&self, lines: &str) {
-        self.bars.suspend(|| say(lines));
+        self.bars.suspend(|| crate::terminal::say(lines));
     }
 }

@@ -1,6 +1,7 @@
 //! Data set options, in SAS's order: KEEP= and DROP=, RENAME=, WHERE=, then FIRSTOBS= and OBS=.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_array::RecordBatch;
 use caslet_columns::{Column, arrow_error};
@@ -246,6 +247,8 @@ pub struct Output {
     /// What `filter` was compiled from.
     condition: Option<(Expr, Arc<Settings>, Cancel)>,
     rows: u64,
+    /// Counts the rows too, for another thread to watch.
+    pub tally: Arc<AtomicU64>,
 }
 
 impl Output {
@@ -288,6 +291,7 @@ impl Output {
                 )
             }),
             rows: 0,
+            tally: Arc::default(),
         })
     }
 
@@ -320,6 +324,8 @@ impl TableWriter for Output {
                 block = keep_rows(&block, choose(&arrays, block.num_rows())?)?;
             }
             self.rows += block.num_rows() as u64;
+            self.tally
+                .fetch_add(block.num_rows() as u64, Ordering::Relaxed);
             written.extend((block.num_rows() > 0).then_some(block));
         }
         self.writer.write(written)

@@ -3,6 +3,7 @@
 mod archive;
 mod pipe;
 mod places;
+mod socket;
 mod statement;
 pub(crate) mod web;
 
@@ -22,7 +23,7 @@ pub const STATEMENTS: &[GlobalStatement] = &[GlobalStatement::new("FILENAME", st
 const MAX_FILEREF_LENGTH: usize = 8;
 
 pub fn has_device(name: &str) -> bool {
-    crate::procs::has_name("DISK|DUMMY|PIPE|TEMP|URL|ZIP", name)
+    crate::procs::has_name("DISK|DUMMY|PIPE|SOCKET|TEMP|URL|ZIP", name)
 }
 
 #[derive(Default)]
@@ -130,14 +131,19 @@ impl Session {
             ],
             ("DUMMY", _) => Vec::new(),
             ("PIPE" | "URL", [command]) => vec![command.into()],
+            ("SOCKET", [address]) => vec![socket::address(address)?.into()],
             ("DISK", [_, ..]) | ("ZIP", [_]) => targets
                 .iter()
                 .map(|target| self.physical_path(target))
                 .collect::<Result<_>>()?,
-            ("DISK" | "ZIP" | "PIPE" | "URL", _) => {
+            ("DISK" | "ZIP" | "PIPE" | "SOCKET" | "URL", _) => {
                 return Err(Error::user(format!(
                     "The device {device} needs one quoted {}.",
-                    if device == "PIPE" { "command" } else { "path" }
+                    match device.as_str() {
+                        "PIPE" => "command",
+                        "SOCKET" => "address",
+                        _ => "path",
+                    }
                 )));
             }
             _ => {

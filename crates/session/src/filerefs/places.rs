@@ -22,6 +22,9 @@ enum Place {
     Archived(PathBuf, String),
     Pipe(String),
     Url(String, Option<(String, String)>),
+    Socket(String),
+    Stdout,
+    Stderr,
     Dummy,
 }
 
@@ -87,6 +90,16 @@ impl Session {
                 Place::Url(..) => {
                     return Err(Error::user("A URL can only be read. PROC HTTP sends data."));
                 }
+                Place::Socket(address) => Box::new(self.connect_socket(&address)?),
+                stream @ (Place::Stdout | Place::Stderr) => {
+                    // The log and the listing may share the stream, and come first.
+                    self.flush_output()?;
+                    self.log.borrow_mut().flush();
+                    match stream {
+                        Place::Stdout => Box::new(io::stdout()),
+                        _ => Box::new(io::stderr()),
+                    }
+                }
                 Place::Dummy => Box::new(io::sink()),
             },
         )
@@ -108,7 +121,7 @@ impl Session {
         let Some(fileref) = self.filerefs.get(name) else {
             return Ok(false);
         };
-        if matches!(fileref.device.as_str(), "PIPE" | "DUMMY" | "URL") {
+        if matches!(fileref.device.as_str(), "PIPE" | "DUMMY" | "SOCKET" | "URL") {
             return Ok(true);
         }
         for path in &fileref.paths {
@@ -156,11 +169,26 @@ impl Session {
         }
     }
 
+    /// Whether the name stands for one of the process's own streams, as it does until FILENAME assigns it.
+    fn is_stream(&self, name: &str) -> bool {
+        self.has_streams
+            && crate::procs::has_name("STDOUT|STDERR", name)
+            && self.filerefs.get(name).is_none()
+    }
+
     fn fileref_of<'n>(&self, name: &'n FileName) -> Result<(Fileref, Option<&'n str>)> {
         let described = |device, target: &String| {
             self.describe_file(device, std::slice::from_ref(target), Vec::new())
         };
         Ok(match name {
+            FileName::Fileref { name, member: None } if self.is_stream(name) => {
+                let stream = Fileref {
+                    device: name.to_uppercase(),
+                    paths: vec![name.into()],
+                    options: Vec::new(),
+                };
+                (stream, None)
+            }
             FileName::Path(path) => (described("DISK", path)?, None),
             FileName::Device { device, argument } => (described(device, argument)?, None),
             FileName::Fileref { name, member } => {
@@ -190,6 +218,9 @@ impl Session {
         Ok(vec![
             match (fileref.device.as_str(), member.or(fileref.option("MEMBER"))) {
                 ("PIPE", _) => Place::Pipe(first.display().to_string()),
+                ("SOCKET", _) => Place::Socket(first.display().to_string()),
+                ("STDOUT", _) => Place::Stdout,
+                ("STDERR", _) => Place::Stderr,
                 ("URL", _) => {
                     let login = fileref.option("USER").map(|user| {
                         (
@@ -293,8 +324,15 @@ impl Session {
             Place::File(path) => Box::new(open(path)?),
             Place::Gzip(path) => Box::new(MultiGzDecoder::new(open(path)?)),
             Place::Archived(path, member) => Box::new(archive::extract(open(path)?, path, member)?),
-            Place::Pipe(command) => Box::new(pipe::Pipe::from(self.shell(command)?)?),
+            Place::Pipe(command) => Box::new(pipe::Pipe::from(
+                self.shell(command)?,
+                self.engine.cancel.clone(),
+            )?),
             Place::Url(url, login) => Box::new(self.download(url, login.clone())?),
+            Place::Socket(address) => Box::new(self.connect_socket(address)?),
+            Place::Stdout | Place::Stderr => {
+                return Err(Error::user("STDOUT and STDERR can only be written."));
+            }
             Place::Dummy => Box::new(io::empty()),
         };
         Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, bytes)))

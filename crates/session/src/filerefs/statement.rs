@@ -12,7 +12,14 @@ const OPTIONS: OptionList = OptionList {
         "ENCODING", "LRECL", "MEMBER", "PASS", "RECFM", "TERMSTR", "USER",
     ],
     skipped: &["BLKSIZE|BLK", "CONSOLE", "DEBUG", "NAMEENCODING", "UNBUF"],
-    unsupported: &["AUTHDOMAIN", "HEADERS", "PERMISSION", "PROXY"],
+    unsupported: &[
+        "AUTHDOMAIN",
+        "HEADERS",
+        "PERMISSION",
+        "PROXY",
+        "RECONN",
+        "SERVER",
+    ],
     ..OptionList::NONE
 };
 

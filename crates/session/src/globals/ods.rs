@@ -32,12 +32,12 @@ pub(super) fn statement(session: &Session, cursor: &mut Cursor<'_>) -> Result<()
             session.print_line(cursor.quoted()?.as_bytes())?;
         }
         "LISTING" | "HTML" | "HTML4" | "HTML5" => {
-            return destination(session, word == "LISTING", cursor);
+            return destination(session, word.trim_end_matches('4'), cursor);
         }
         "_ALL_" => {
             cursor.expect("close")?;
             session.output.borrow_mut().lists = false;
-            session.redirect_html(None)?;
+            session.close_ods_html()?;
         }
         _ if is_report_file(&word) => {
             if cursor
@@ -68,9 +68,11 @@ pub(super) fn statement(session: &Session, cursor: &mut Cursor<'_>) -> Result<()
     Ok(())
 }
 
-fn destination(session: &Session, is_listing: bool, cursor: &mut Cursor<'_>) -> Result<()> {
+fn destination(session: &Session, name: &str, cursor: &mut Cursor<'_>) -> Result<()> {
+    let (is_listing, mut instance) = (name == "LISTING", name.to_owned());
     if cursor.at("(") {
-        cursor.parenthesized()?;
+        let id = cursor.parenthesized()?.rest().last();
+        instance.extend(id.map(|id| format!("({})", id.text.to_uppercase())));
     }
     if let Some(word) = ["SELECT", "EXCLUDE"]
         .into_iter()
@@ -121,7 +123,7 @@ fn destination(session: &Session, is_listing: bool, cursor: &mut Cursor<'_>) -> 
     }
     match (is_listing, closes || out.is_some()) {
         (true, true) => session.redirect_listing(out),
-        (false, true) => session.redirect_html(out),
+        (false, true) => session.redirect_html(instance, out),
         (_, false) => Ok(()),
     }
 }

@@ -5,34 +5,39 @@ use std::io::{Result, Write};
 use super::grid::{Grid, PageText};
 use super::model::{Align, RowKind};
 
+/// A notebook shows the page inside its own, so every rule keeps within `.caslet`.
 const HEAD: &str = r#"<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
 <title>caslet results</title>
 <style>
-:root { color-scheme: light dark; --rule: #8884; --shade: #8881; }
-body { font: 14px/1.4 system-ui, sans-serif; margin: 2rem; }
-section + section { border-top: 1px solid var(--rule); margin-top: 2rem; padding-top: 1rem; }
-p { margin: .2rem 0; white-space: pre-wrap; }
-.batch { font-family: monospace; margin: 0; min-height: 1lh; }
-.systemtitle { font-size: 1.15rem; font-weight: 600; }
-.proctitle, .byline { font-weight: 600; margin-top: .8rem; }
-table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums; }
-th, td { border: 1px solid var(--rule); padding: .2rem .6rem; text-align: left; vertical-align: top; white-space: pre-wrap; }
-th { background: var(--shade); }
-thead th { vertical-align: bottom; }
-.r { text-align: right; }
-.c { text-align: center; }
+.caslet { font: 14px/1.4 system-ui, sans-serif; margin: 1rem; --rule: #8884; --shade: #8881; }
+.caslet section + section { border-top: 1px solid var(--rule); margin-top: 2rem; padding-top: 1rem; }
+.caslet p { margin: .2rem 0; white-space: pre-wrap; }
+.caslet .batch { font-family: monospace; margin: 0; min-height: 1lh; }
+.caslet .systemtitle { font-size: 1.15rem; font-weight: 600; }
+.caslet .proctitle, .caslet .byline { font-weight: 600; margin-top: .8rem; }
+.caslet table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums; }
+.caslet th, .caslet td { border: 1px solid var(--rule); padding: .2rem .6rem; text-align: left; vertical-align: top; white-space: pre-wrap; }
+.caslet th { background: var(--shade); }
+.caslet thead th { vertical-align: bottom; }
+.caslet .r { text-align: right; }
+.caslet .c { text-align: center; }
 </style>
 </head>
 <body>
+<main class="caslet">
 "#;
+/// saspy knows a page without results by this mark near its end, and a notebook then shows the log instead.
+const EMPTY_MARK: &str = "<!-- /*]]>*/ -->";
 
 pub(crate) struct HtmlPage {
     out: Box<dyn Write>,
     open_page: Option<PageText>,
+    is_empty: bool,
 }
 
 impl HtmlPage {
@@ -41,6 +46,7 @@ impl HtmlPage {
         Ok(Self {
             out,
             open_page: None,
+            is_empty: true,
         })
     }
 
@@ -50,6 +56,7 @@ impl HtmlPage {
 
     pub fn start_page(&mut self, page: &PageText) -> Result<()> {
         self.end_page()?;
+        self.is_empty = false;
         writeln!(self.out, "<section>")?;
         for title in &page.titles {
             self.paragraph("systemtitle", title)?;
@@ -74,7 +81,14 @@ impl HtmlPage {
 
     pub fn finish(mut self) -> Result<()> {
         self.end_page()?;
-        writeln!(self.out, "</body>\n</html>")?;
+        if self.is_empty {
+            writeln!(self.out, "{EMPTY_MARK}")?;
+        }
+        writeln!(self.out, "</main>\n</body>\n</html>")?;
+        self.flush()
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
         self.out.flush()
     }
 

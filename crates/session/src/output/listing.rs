@@ -68,6 +68,10 @@ impl Listing {
         Ok(())
     }
 
+    pub fn flush(&mut self) -> Result<()> {
+        self.out.flush()
+    }
+
     pub fn end_page(&mut self) -> Result<()> {
         let Some(page) = self.open_page.take() else {
             return Ok(());

@@ -13,6 +13,7 @@ use caslet_values::{Error, Result};
 pub use cells::{ColumnText, column_format};
 use grid::PageText;
 use html::HtmlPage;
+use indexmap::IndexMap;
 use listing::{Listing, PageLayout};
 pub use model::{
     Align, ByGroup, Cell, ResultColumn, ResultData, ResultTable, Row, RowKind, Rules, Span,
@@ -27,7 +28,8 @@ pub(crate) struct Output {
     redirected: Option<Listing>,
     /// The page that the command line asked for, which a program cannot close.
     html: Option<HtmlPage>,
-    ods_html: Option<HtmlPage>,
+    /// The pages of ODS, each under its destination and ID=.
+    ods_html: IndexMap<String, HtmlPage>,
     pub lists: bool,
     pub titles: Vec<String>,
     pub footnotes: Vec<String>,
@@ -54,7 +56,7 @@ impl Output {
                 .map(|out| HtmlPage::start(buffered(out)))
                 .transpose()
                 .map_err(write_error)?,
-            ods_html: None,
+            ods_html: IndexMap::new(),
             lists: true,
             titles: vec!["The SAS System".to_owned()],
             footnotes: Vec::new(),
@@ -77,7 +79,7 @@ impl Output {
     }
 
     fn pages(&mut self) -> impl Iterator<Item = &mut HtmlPage> {
-        self.html.iter_mut().chain(&mut self.ods_html)
+        self.html.iter_mut().chain(self.ods_html.values_mut())
     }
 
     fn end_page(&mut self) -> Result<()> {
@@ -89,7 +91,7 @@ impl Output {
     /// Whether the listing and the HTML pages show this output object.
     fn shows(&self, name: &str, label: &str) -> (bool, bool) {
         let chosen = self.selection.shows(name, label);
-        let has_html = self.html.is_some() || self.ods_html.is_some();
+        let has_html = self.html.is_some() || !self.ods_html.is_empty();
         (
             chosen && self.lists && self.listing_selection.shows(name, label),
             chosen && has_html && self.html_selection.shows(name, label),
@@ -236,13 +238,39 @@ impl Session {
         Ok(())
     }
 
-    pub(crate) fn redirect_html(&self, out: Option<Box<dyn Write>>) -> Result<()> {
-        let page = out
-            .map(|out| HtmlPage::start(buffered(out)))
-            .transpose()
-            .map_err(write_error)?;
-        let closed = std::mem::replace(&mut self.output.borrow_mut().ods_html, page);
-        written(closed.map_or(Ok(()), HtmlPage::finish))
+    /// Closes the destination's page, and starts another if there is a file for it.
+    pub(crate) fn redirect_html(
+        &self,
+        destination: String,
+        out: Option<Box<dyn Write>>,
+    ) -> Result<()> {
+        let pages = &mut self.output.borrow_mut().ods_html;
+        written(
+            pages
+                .shift_remove(&destination)
+                .map_or(Ok(()), HtmlPage::finish),
+        )?;
+        if let Some(out) = out {
+            pages.insert(
+                destination,
+                HtmlPage::start(buffered(out)).map_err(write_error)?,
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn close_ods_html(&self) -> Result<()> {
+        let pages = std::mem::take(&mut self.output.borrow_mut().ods_html);
+        pages
+            .into_values()
+            .try_for_each(|page| written(page.finish()))
+    }
+
+    /// Sends on what a step has printed so far.
+    pub(crate) fn flush_output(&self) -> Result<()> {
+        let mut output = self.output.borrow_mut();
+        let listed = output.listing().flush();
+        written(listed.and(output.pages().try_for_each(HtmlPage::flush)))
     }
 
     /// Returns the procedure title of the step that this one runs inside.
@@ -271,7 +299,7 @@ impl Session {
 
     pub(crate) fn close_output(&self) -> Result<()> {
         self.redirect_listing(None)?;
-        self.redirect_html(None)?;
+        self.close_ods_html()?;
         let html = self.output.borrow_mut().html.take();
         written(html.map_or(Ok(()), HtmlPage::finish))
     }
@@ -290,5 +318,5 @@ fn written(outcome: io::Result<()>) -> Result<()> {
 }
 
 fn write_error(cause: io::Error) -> Error {
-    Error::resource(format!("Cannot write the results: {cause}."))
+    Error::io("write", "the results".as_ref(), cause)
 }

@@ -91,7 +91,7 @@ impl Library for Work {
     fn location(&self) -> String {
         let folder = self
             .folder
-            .get_or_init(|| TempDir::with_prefix("caslet-work-").ok());
+            .get_or_init(|| caslet_store::scratch::folder("caslet-work-").ok());
         folder.as_ref().map_or_else(
             || self.tables.location(),
             |folder| folder.path().display().to_string(),

@@ -1,6 +1,7 @@
 //! Creating a table. Nothing changes until the commit, so a failed step leaves the old table as it was.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use caslet_engine::scan;
@@ -160,7 +161,7 @@ impl Session {
             self.member(&table.name)?
         };
         let mut keeps_old_table = false;
-        let writer = scan::Output::new(
+        let mut writer = scan::Output::new(
             info,
             &table.options,
             self,
@@ -200,6 +201,7 @@ impl Session {
                 }
             },
         )?;
+        writer.tally = Arc::clone(&self.activity.rows);
         let indexes = table
             .options
             .other("INDEX")

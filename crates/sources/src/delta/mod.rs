@@ -29,10 +29,7 @@ pub(crate) fn latest_version(root: &Location) -> Result<u64> {
 }
 
 pub(crate) fn conflict(root: &Location) -> Error {
-    Error::resource(format!(
-        "Another writer changed the Delta table {root} during this write, which was abandoned."
-    ))
-    .with_help("The table holds that writer's rows. Run the step again.")
+    caslet_sasfile::write_conflict(format_args!("the Delta table {root}"))
 }
 
 /// The log goes first, and its oldest files first, so that a deletion which fails leaves no older version in view.

@@ -14,6 +14,9 @@ use super::{LOG, is_table};
 use crate::Location;
 use crate::parquet::{Layout, Pending, SUFFIX};
 
+/// In the names of a Delta table's files, which tells them from those of a plain Parquet folder.
+const MARK: &str = "-delta";
+
 fn with_id(field: &mut arrow_schema::Field, id: impl ToString) {
     field.set_metadata([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())].into());
 }
@@ -71,9 +74,9 @@ fn replacing(log: Option<&Log>, info: &TableInfo, options: &WriteOptions) -> Res
 
 /// A new table takes a folder that is empty, but for what other writes to it have begun.
 fn check_free(root: &Location) -> Result<()> {
-    let is_foreign = |name: &str| {
-        !name.ends_with(SUFFIX) && !name.starts_with(['.', '_']) && !name.contains("/.")
-    };
+    let is_hidden = |name: &str| name.starts_with(['.', '_']) || name.contains("/.");
+    let is_begun = |name: &str| name.ends_with(SUFFIX) && name.contains(MARK);
+    let is_foreign = |name: &str| !is_hidden(name) && !is_begun(name);
     match root.entry()? {
         Some(entry)
             if !entry.is_folder
@@ -84,7 +87,8 @@ fn check_free(root: &Location) -> Result<()> {
         {
             Err(Error::user(format!(
                 "{root} holds other data and is not a Delta table, so caslet leaves it as it is."
-            )))
+            ))
+            .with_help("Delete it first, or choose another folder."))
         }
         _ => Ok(()),
     }
@@ -113,10 +117,11 @@ pub(crate) fn create(
         || check_free(root),
         |log| check_writable(log, if_exists == IfExists::Replace),
     )?;
-    let layout = match &log {
+    let mut layout = match &log {
         Some(log) if if_exists == IfExists::Append => appending(log, info, options)?,
         log => replacing(log.as_ref(), info, options)?,
     };
+    layout.token += MARK;
     if log
         .as_ref()
         .is_some_and(|log| log.mapping() != Mapping::None)

@@ -1,10 +1,14 @@
 //! Writes a table as a sheet. Text is always text, never a formula.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
 use calamine::Data;
 use caslet_columns::{Cells, Column, SAS_EPOCH_DAYS, unix_day};
+use caslet_sasfile::FileState;
 use caslet_sasfile::InputFile;
 use caslet_store::{TableInfo, TableWriter};
 use caslet_values::calendar::SECONDS_PER_DAY;
@@ -192,13 +196,20 @@ impl TableWriter for Writer {
     }
 
     fn commit(self: Box<Self>) -> Result<Vec<String>> {
+        // A step may write several sheets of a workbook, and each commit takes in those before it.
+        static WRITTEN: Mutex<BTreeMap<PathBuf, Option<FileState>>> = Mutex::new(BTreeMap::new());
+        let written = || WRITTEN.lock().unwrap_or_else(PoisonError::into_inner);
         let Self {
             sheet,
             keeps_sheets,
             styles,
-            file,
+            mut file,
             ..
         } = *self;
+        let (path, now) = (file.path().to_owned(), FileState::of(file.path()));
+        if keeps_sheets && written().get(&path) == Some(&now) {
+            file.replaces = now;
+        }
         let (own_name, mut own) = (sheet.name().to_uppercase(), Some(sheet));
         let (mut workbook, mut notes) = (rust_xlsxwriter::Workbook::new(), Vec::new());
         if keeps_sheets && file.path().metadata().is_ok_and(|old| old.len() > 0) {
@@ -219,15 +230,27 @@ impl TableWriter for Writer {
             }
             let backup = file.path().with_added_extension("bak");
             if workbook.worksheets().len() > usize::from(own.is_none()) && !backup.exists() {
-                std::fs::copy(file.path(), &backup)
-                    .map_err(|cause| Error::io("create", &backup, cause))?;
+                let copy = AtomicFile::create(&backup)?;
+                let mut handle = copy.handle()?;
+                std::fs::File::open(&path)
+                    .and_then(|mut old| std::io::copy(&mut old, &mut handle))
+                    .map_err(|cause| copy.failed(cause))?;
+                copy.commit_new()?;
                 notes.push(format!("The other sheets keep their values, but no formulas or styles. The workbook as it was is {}.", backup.display()));
             }
         }
         own.into_iter().for_each(|own| workbook.push_worksheet(own));
-        workbook
-            .save_to_writer(file.handle()?)
+        // The library prints to standard error when a write to its archive fails, so the archive is made in memory.
+        let bytes = workbook
+            .save_to_buffer()
             .map_err(|cause| file.failed(cause))?;
-        file.commit().map(|()| notes)
+        file.handle()?
+            .write_all(&bytes)
+            .map_err(|cause| file.failed(cause))?;
+        file.commit()?;
+        if keeps_sheets {
+            written().insert(path.clone(), FileState::of(&path));
+        }
+        Ok(notes)
     }
 }

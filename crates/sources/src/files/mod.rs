@@ -159,11 +159,11 @@ impl Files {
         let mut opened = self.in_pool(|| open_version(&location, format, &options))?;
         // A caslib is shared by sessions, whose loads say nothing of what another one saves.
         let is_libref = self.definition.options.get(ENGINE).is_some();
-        if let Some(version) = opened
-            .version
-            .filter(|_| is_libref && !travels_in_time(given))
-        {
-            opened.reading = Some(self.readers.add(&location, version));
+        if is_libref && !travels_in_time(given) {
+            let stamp = opened
+                .version
+                .map_or_else(|| opened.stamp.clone(), |version| version.to_string());
+            opened.reading = Some(self.readers.add(&location, &stamp));
         }
         Ok(Some(opened))
     }
@@ -258,7 +258,7 @@ impl DataSource for Files {
             let writer = self
                 .in_pool(|| create_through(origin, &location, format, info, if_exists, &written))?;
             if if_exists == IfExists::Replace {
-                self.readers.check_current(&location)?;
+                self.readers.check_current(&location, format)?;
             }
             return Ok(writer);
         };

@@ -1,42 +1,50 @@
-//! The Delta versions that a libref's steps are reading.
+//! The tables that a libref's steps are reading, each with its stamp.
 //!
 //! A step that replaces the table it reads would otherwise drop what others committed before its write began.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use caslet_values::Result;
 
-use crate::{Location, delta};
+use crate::tables::present_stamp;
+use crate::{Format, Location};
 
 #[derive(Default)]
 pub(super) struct Readers(Mutex<Vec<(PathBuf, Weak<u64>)>>);
 
+fn digest(stamp: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(stamp)
+}
+
 impl Readers {
-    /// The version counts as being read while the result lives.
-    pub(super) fn add(&self, table: &Location, version: u64) -> Arc<u64> {
+    /// The table counts as being read while the result lives.
+    pub(super) fn add(&self, table: &Location, stamp: &str) -> Arc<u64> {
         let (reading, mut readers) = (
-            Arc::new(version),
+            Arc::new(digest(stamp)),
             self.0.lock().unwrap_or_else(PoisonError::into_inner),
         );
-        readers.retain(|(_, version)| version.strong_count() > 0);
+        readers.retain(|(_, stamp)| stamp.strong_count() > 0);
         readers.push((table.path().to_owned(), Arc::downgrade(&reading)));
         reading
     }
 
-    pub(super) fn check_current(&self, table: &Location) -> Result<()> {
-        let readers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let oldest = readers
-            .iter()
-            .filter(|(path, _)| path == table.path())
-            .filter_map(|(_, version)| version.upgrade())
-            .min();
+    /// The readers are then forgotten, since the write that asks will itself outdate them.
+    pub(super) fn check_current(&self, table: &Location, format: Format) -> Result<()> {
+        let mut readers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let stamps: Vec<_> = readers
+            .extract_if(.., |(path, _)| path == table.path())
+            .filter_map(|(_, stamp)| stamp.upgrade())
+            .collect();
         drop(readers);
-        match oldest {
-            Some(version) if *version != delta::latest_version(table)? => {
-                Err(delta::conflict(table))
-            }
-            _ => Ok(()),
+        if stamps.is_empty() {
+            return Ok(());
         }
+        let present = digest(&present_stamp(table, format)?);
+        if stamps.iter().any(|stamp| **stamp != present) {
+            return Err(caslet_sasfile::write_conflict(table));
+        }
+        Ok(())
     }
 }

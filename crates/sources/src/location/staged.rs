@@ -51,12 +51,7 @@ impl Staged {
 
 impl Location {
     pub(crate) fn stage(&self) -> Result<Staged> {
-        let make = || {
-            tempfile::Builder::new()
-                .prefix("caslet-")
-                .tempdir()
-                .map_err(self.failed("make a temporary folder for"))
-        };
+        let make = || caslet_store::scratch::folder("caslet-");
         let folder = self.bucket.is_some().then(make).transpose()?;
         let path = folder.as_ref().map_or_else(
             || self.path.clone(),

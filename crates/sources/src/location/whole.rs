@@ -43,7 +43,7 @@ impl Location {
     pub(crate) fn put(&self, bytes: Vec<u8>) -> Result<()> {
         match self.object()? {
             Some(object) => object.put(bytes, PutMode::Overwrite).map(drop),
-            None => self.with_content(&bytes)?.commit(),
+            None => self.with_content(&bytes)?.commit_over(),
         }
     }
 

@@ -22,6 +22,7 @@ use super::spread::{SUFFIX, Written};
 use super::types::parsed;
 use super::{PartitionColumn, Table};
 use crate::format::file_details;
+use crate::tables::present_stamp;
 use crate::{Entry, Format, Location};
 
 const MARKER: &str = "_caslet_write.json";
@@ -51,6 +52,13 @@ impl Marker {
         root.join(MARKER)?
             .put(serde_json::to_vec(self).map_err(Error::internal)?)
     }
+}
+
+/// Keeps one writer from taking another's files for leftovers just as they come to count.
+/// Object stores and some file systems have no such lock.
+fn lock(root: &Location) -> Option<std::fs::File> {
+    let folder = std::fs::File::open(root.local()?).ok()?;
+    folder.lock().ok().map(|()| folder)
 }
 
 /// As in Spark, a name that starts with `_` or `.` holds no rows, unless it names a partition.
@@ -184,6 +192,7 @@ pub(crate) struct Folder {
 
 pub(crate) fn open(root: &Location) -> Result<Folder> {
     let (mut entries, _) = listing(root)?;
+    let stamp = stamp_of(&entries);
     // Rows that were appended come after those of their partition that were there.
     entries.sort_by_cached_key(|entry| {
         let (folder, name) = entry.name.rsplit_once('/').unwrap_or(("", &entry.name));
@@ -313,10 +322,6 @@ pub(crate) fn open(root: &Location) -> Result<Folder> {
         .filter_map(|entry| entry.modified)
         .max()
         .map(sas_datetime);
-    let mut stamp = crc32fast::Hasher::new();
-    entries.iter().for_each(|entry| {
-        stamp.update(format!("{} {} {:?}", entry.name, entry.bytes, entry.version).as_bytes())
-    });
     let fields = plain_fields(&columns);
     let info = TableInfo {
         label,
@@ -327,7 +332,7 @@ pub(crate) fn open(root: &Location) -> Result<Folder> {
     };
     Ok(Folder {
         table: Table::new(info, fields, parts)?,
-        stamp: stamp.finalize().to_string(),
+        stamp,
         stored,
         partitions,
     })
@@ -383,6 +388,7 @@ pub(crate) fn create(
     if_exists: IfExists,
     options: &WriteOptions,
 ) -> Result<Pending> {
+    let held = lock(root);
     let (files, left) = listing(root)?;
     if if_exists == IfExists::Fail && !files.is_empty() {
         return Err(crate::tables::exists_already(root));
@@ -432,6 +438,7 @@ pub(crate) fn create(
         has_replaced: false,
     };
     marker.write(root)?;
+    drop(held);
     Pending::new(
         root,
         layout.clone(),
@@ -464,11 +471,12 @@ impl Publish for Swap {
         is_public: &mut bool,
     ) -> Result<Vec<String>> {
         layout.remove_files(root, files)?;
+        let _lock = lock(root);
         if !self.is_marked(root)? {
             return Err(Error::resource(format!(
                 "Another write to {root} began during this one, which was abandoned."
             ))
-            .with_help("A Delta table takes concurrent writers."));
+            .with_help("Run the step again. A Delta table takes concurrent writers."));
         }
         *is_public = true;
         if !self.old.is_empty() {
@@ -483,6 +491,7 @@ impl Publish for Swap {
     }
 
     fn abandon(&mut self, root: &Location) -> Result<()> {
+        let _lock = lock(root);
         if self.is_marked(root)? {
             root.remove_files([MARKER])
         } else {
@@ -497,6 +506,7 @@ pub(crate) fn append_to_file(
     info: TableInfo,
     options: &WriteOptions,
 ) -> Result<Box<dyn TableWriter>> {
+    let seen = present_stamp(location, Format::Parquet)?;
     let old = Table::of_file(location.open()?)?;
     let conformer = Conformer::new(&info.columns, &old.info().columns, &[])?;
     let mut writer = crate::create_table(
@@ -509,6 +519,9 @@ pub(crate) fn append_to_file(
         IfExists::Replace,
         options,
     )?;
+    if present_stamp(location, Format::Parquet)? != seen {
+        return Err(caslet_sasfile::write_conflict(location));
+    }
     let columns: Vec<usize> = (0..old.info().columns.len()).collect();
     (0..old.slice_count()).try_for_each(|slice| writer.write(old.read(slice, &columns)?))?;
     Ok(Box::new(Appending { conformer, writer }))
@@ -532,4 +545,17 @@ impl TableWriter for Appending {
     fn commit(self: Box<Self>) -> Result<Vec<String>> {
         Ok([self.conformer.notes(), self.writer.commit()?].concat())
     }
+}
+
+fn stamp_of(entries: &[Entry]) -> String {
+    let hash = |entry: &Entry| {
+        crc32fast::hash(format!("{} {} {:?}", entry.name, entry.bytes, entry.version).as_bytes())
+    };
+    let sum: u64 = entries.iter().map(|entry| u64::from(hash(entry))).sum();
+    sum.to_string()
+}
+
+/// The stamp that [`open`] would give now.
+pub(crate) fn stamp(root: &Location) -> Result<String> {
+    Ok(stamp_of(&listing(root)?.0))
 }

@@ -212,6 +212,7 @@ impl Layout {
                 writer,
                 staged,
                 path: String::new(),
+                _folder: None,
             }
             .finish()?
             .0;

@@ -1,6 +1,7 @@
 //! Writes a table as many Parquet files, by partition and size. Whoever commits the table makes them count.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use arrow::compute::take_record_batch;
 use arrow::row::{RowConverter, SortField};
@@ -49,6 +50,7 @@ pub(super) struct Open {
     pub writer: Writer,
     pub staged: Staged,
     pub path: String,
+    pub _folder: Option<NewFolder>,
 }
 
 impl Open {
@@ -70,6 +72,21 @@ struct Partition {
     open: Option<Open>,
     files: usize,
     receipt: Receipt,
+}
+
+/// A folder that was made for a file. If the file is abandoned, the empty folders go too.
+pub(super) struct NewFolder {
+    path: PathBuf,
+    root: PathBuf,
+}
+
+impl Drop for NewFolder {
+    fn drop(&mut self) {
+        let folders = self.path.ancestors();
+        let mut within = folders.take_while(|folder| folder.starts_with(&self.root));
+        // A folder that holds something refuses.
+        within.try_for_each(std::fs::remove_dir).ok();
+    }
 }
 
 pub(crate) struct Spread {
@@ -122,12 +139,19 @@ impl Files {
             self.layout.token, self.part, partition.files, self.attempt
         );
         partition.files += 1;
-        self.root.join(&folder)?.make_folder()?;
+        let folder = self.root.join(&folder)?;
+        let is_new = folder.local().is_some_and(|folder| !folder.exists());
+        let _folder = is_new.then(|| NewFolder {
+            path: folder.path().to_owned(),
+            root: self.root.path().to_owned(),
+        });
+        folder.make_folder()?;
         let staged = self.root.join(&path)?.stage()?;
         Ok(Open {
             writer: self.layout.writer(&staged)?,
             staged,
             path,
+            _folder,
         })
     }
 

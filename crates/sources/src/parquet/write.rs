@@ -449,7 +449,9 @@ impl Writer {
             ));
         }
         let schema = stored_schema(&self.info.columns, &self.settings);
-        let output = Output::create(self.output.file.path(), schema, self.settings.compression)?;
+        let mut output =
+            Output::create(self.output.file.path(), schema, self.settings.compression)?;
+        output.file.replaces = self.output.file.replaces;
         let abandoned = std::mem::replace(&mut self.output, output).close(&self.info, &before)?;
         let written = Table::of_file(InputFile::open(abandoned.temporary_path())?)?;
         let columns: Vec<usize> = (0..self.settings.stored.len()).collect();

@@ -16,18 +16,18 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use caslet_values::functions::Caller;
-use caslet_values::host::MacroScope;
+use caslet_values::host::{FileName, MacroScope};
 use caslet_values::{Host, Result, Span};
 use hashbrown::HashMap;
 
 use crate::Statements;
-pub use crate::source::{Location, MacroCall};
+pub use crate::source::{Location, MacroCall, foreign_line};
 use crate::source::{SourceMap, bytes_of, chars_of};
 use code::{Definition, Name};
 use compile::Compiler;
 use options::{Autocall, Options};
 pub use options::{OPTION_NAMES, is_option};
-pub use program::Program;
+pub use program::{Awaited, Feed, Program};
 use program::{Reader, SourceKind};
 use run::{Machine, Running};
 use symbols::Symbols;
@@ -38,6 +38,17 @@ use text::name_of;
 pub trait Environment: Host {
     /// Shows a line of the program in the log, as it is read.
     fn echo(&self, number: u32, text: &str);
+
+    /// The bytes of an included or autocall file as UTF-8. `encoding` is the one that %INCLUDE names.
+    fn decoded(
+        &self,
+        _file: &FileName,
+        _title: &str,
+        text: Vec<u8>,
+        _encoding: Option<&str>,
+    ) -> Result<Vec<u8>> {
+        Ok(text)
+    }
 
     /// Runs the statements of an autocall file.
     fn run_autocall(&self, statements: &mut dyn Statements);

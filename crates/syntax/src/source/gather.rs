@@ -158,6 +158,11 @@ impl Gatherer {
         self.state == State::Quoted(Char::new(mark))
     }
 
+    /// Whether it is between statements, and in no comment.
+    pub fn is_idle(&self) -> bool {
+        self.text.is_empty() && self.state == State::Code
+    }
+
     pub fn in_comment_statement(&self) -> bool {
         self.state == State::CommentStatement
     }
@@ -202,6 +207,11 @@ impl Gatherer {
                 .trim_ascii_start()
                 .first()
                 .is_none_or(|next| !b"=+([{".contains(next))
+    }
+
+    /// Where the byte that `search` picks in the gathered text came from.
+    pub fn find(&self, search: fn(&[u8]) -> Option<usize>) -> Option<Span> {
+        search(&self.text).map(|offset| self.span_of(offset, offset + 1))
     }
 
     /// The gathered text itself; gathering starts afresh.

@@ -12,6 +12,8 @@ struct File {
     name: String,
     text: Arc<[Char]>,
     line_starts: Vec<u32>,
+    /// How many lines of the same program came before this text.
+    lines_before: u32,
 }
 
 #[derive(Debug)]
@@ -54,22 +56,27 @@ pub struct SourceMap {
 
 impl SourceMap {
     /// Keeps a text, without its byte order mark and with `\n` line ends, and returns its source number.
-    pub(crate) fn add(&mut self, name: &str, bytes: &[u8]) -> (u32, Arc<[Char]>) {
+    pub(crate) fn add(
+        &mut self,
+        name: &str,
+        bytes: &[u8],
+        lines_before: u32,
+    ) -> (u32, Arc<[Char]>) {
         let text: Arc<[Char]> = chars_of(&normalized(bytes)).into();
-        let ends = text
-            .iter()
-            .enumerate()
-            .filter(|(_, letter)| letter.is(b'\n'));
-        let line_starts = std::iter::once(0)
-            .chain(ends.map(|(place, _)| place as u32 + 1))
-            .collect();
-        let file = Arc::new(File {
-            name: name.to_owned(),
-            text: Arc::clone(&text),
-            line_starts,
-        });
+        let file = File::new(name, &text, lines_before);
         self.sources.push(Source { file, call: None });
         (self.sources.len() as u32, text)
+    }
+
+    /// Adds lines to a text, and returns the whole.
+    pub(crate) fn extend(&mut self, source: u32, bytes: &[u8]) -> Option<Arc<[Char]>> {
+        let file = &mut self
+            .sources
+            .get_mut((source as usize).checked_sub(1)?)?
+            .file;
+        let text = [&*file.text, &chars_of(&normalized(bytes))].concat().into();
+        *file = File::new(&file.name, &text, file.lines_before);
+        Some(text)
     }
 
     /// The source number for the text of `source` as run by a call of the macro `name` at `site`.
@@ -110,12 +117,12 @@ impl SourceMap {
             Some(MacroCall {
                 name: name.to_string(),
                 file: caller.name.clone(),
-                line: caller.line_of(site.start),
+                line: caller.lines_before + caller.line_of(site.start),
             })
         });
         Some(Location {
             file: file.name.clone(),
-            line,
+            line: file.lines_before + line,
             column: text(line_start, start).chars().count() as u32 + 1,
             width: text(start, (span.end as usize).clamp(start, line_end))
                 .chars()
@@ -140,6 +147,21 @@ impl SourceMap {
 }
 
 impl File {
+    fn new(name: &str, text: &Arc<[Char]>, lines_before: u32) -> Arc<Self> {
+        let ends = text
+            .iter()
+            .enumerate()
+            .filter(|(_, letter)| letter.is(b'\n'));
+        Arc::new(Self {
+            name: name.to_owned(),
+            text: Arc::clone(text),
+            line_starts: std::iter::once(0)
+                .chain(ends.map(|(place, _)| place as u32 + 1))
+                .collect(),
+            lines_before,
+        })
+    }
+
     fn line_of(&self, offset: u32) -> u32 {
         self.line_starts.partition_point(|&start| start <= offset) as u32
     }

@@ -1,5 +1,6 @@
 //! From program text to statements of tokens, and from a span back to its place.
 
+mod foreign;
 mod gather;
 mod map;
 mod plain;
@@ -8,6 +9,7 @@ mod recorder;
 mod scanner;
 mod text;
 
+pub use foreign::foreign_line;
 pub(crate) use gather::{Fed, Gatherer, Position, is_include, is_trigger};
 pub use map::{Location, MacroCall, SourceMap};
 pub use plain::{PlainText, tokenize};

@@ -23,7 +23,7 @@ impl PlainText {
     /// Spans point into `text`, and [`Self::sources`] locates them.
     pub fn new(text: impl AsRef<[u8]>) -> Self {
         let mut sources = SourceMap::default();
-        let (source, text) = sources.add("text", text.as_ref());
+        let (source, text) = sources.add("text", text.as_ref(), 0);
         Self {
             sources,
             text,

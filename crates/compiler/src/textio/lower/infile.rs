@@ -29,7 +29,6 @@ const OPTIONS: &[&str] = &[
     "TRUNCOVER",
 ];
 pub(super) const LACKING: &[&str] = &[
-    "NBYTE",
     "PRINT",
     "SHAREBUFFERS",
     "SHAREBUFS",
@@ -125,6 +124,7 @@ fn apply(lowerer: &mut Lowerer<'_>, infile: &mut Infile, option: &RawOption) -> 
         "EOF" => infile.eof = Some(lowerer.named_label(&option.variable()?)),
         "END" => infile.end = number_variable(lowerer, option, 0.0)?,
         "EOV" => infile.eov = number_variable(lowerer, option, 0.0)?,
+        "NBYTE" => infile.byte_count = number_variable(lowerer, option, 0.0)?,
         "LENGTH" => infile.length = number_variable(lowerer, option, 0.0)?,
         "COLUMN" | "COL" => infile.column = number_variable(lowerer, option, 1.0)?,
         "LINE" => infile.line = number_variable(lowerer, option, 1.0)?,

@@ -51,6 +51,8 @@ pub struct Infile {
     pub length: Option<VarId>,
     pub column: Option<VarId>,
     pub line: Option<VarId>,
+    /// NBYTE=, which SAS heeds only in a stream.
+    pub byte_count: Option<VarId>,
 }
 
 impl Infile {
@@ -183,6 +185,11 @@ impl Inputs {
         }
         infile.file.report(source.file(), machine);
         let options = source.options().copied().unwrap_or_default();
+        if infile.byte_count.is_some() && options.format() == RecordFormat::Stream {
+            return Err(Error::unsupported(
+                "the option NBYTE of INFILE with RECFM=S",
+            ));
+        }
         let delimiter = infile
             .delimiter
             .as_ref()

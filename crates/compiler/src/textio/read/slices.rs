@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
 use caslet_columns::Column;
+use caslet_sasfile::read_exact_at;
 use caslet_values::{Cancel, Error, Kind, MAX_CHAR_LENGTH, Result};
 use rayon::prelude::*;
 
@@ -97,8 +97,7 @@ impl RecordFile {
 
     fn read_bytes(&self, start: u64, end: u64, bytes: &mut Vec<u8>) -> Result<()> {
         bytes.resize((end - start) as usize, 0);
-        self.file
-            .read_exact_at(bytes, start)
+        read_exact_at(&self.file, bytes, start)
             .map_err(|cause| Error::io("read", &self.path, cause))
     }
 
@@ -118,8 +117,7 @@ impl RecordFile {
         ROOM.with_borrow_mut(|(bytes, records)| {
             bytes.resize(length + PADDING, 0);
             bytes[length..].fill(0);
-            self.file
-                .read_exact_at(&mut bytes[..length], start)
+            read_exact_at(&self.file, &mut bytes[..length], start)
                 .map_err(|cause| Error::io("read", &self.path, cause))?;
             records.clear();
             let mut push = |start: usize, end: usize| {

@@ -83,7 +83,7 @@ impl OpenFile {
 }
 
 fn failed(name: &FileName, cause: &std::io::Error) -> Error {
-    Error::resource(format!("Cannot write the file {}: {cause}.", shown(name)))
+    Error::io("write the file", shown(name).as_ref(), cause)
 }
 
 #[derive(Default)]

@@ -156,8 +156,7 @@ fn refuse(options: &Options, names: &[&str], format: Format) -> Result<()> {
 }
 
 fn temporary_file() -> Result<tempfile::NamedTempFile> {
-    tempfile::NamedTempFile::new()
-        .map_err(|cause| Error::io("create a file in", &std::env::temp_dir(), cause))
+    caslet_store::scratch::file()
 }
 
 fn required_table<'a>(options: &'a Options, name: &str) -> Result<&'a TableRef> {

@@ -6,6 +6,7 @@ mod statement;
 use caslet_values::{Error, Result, Span};
 use hashbrown::HashSet;
 
+use super::Awaited;
 use super::code::{Code, Function, Kind, Masking, Named, Op, Operation, Reading};
 use super::text::{is_word, mask, name_of, upper, word_length};
 use crate::source::{Char, blank_length, chars_of, is_include, is_trigger};
@@ -55,6 +56,8 @@ pub(super) struct Compiler<'t> {
     nesting: usize,
     /// Parentheses that were found not to close, so that none is tried twice.
     unclosed: HashSet<usize>,
+    /// Set when the text ended where more of it could have changed the outcome.
+    awaited: Option<Awaited>,
 }
 
 impl<'t> Compiler<'t> {
@@ -70,6 +73,7 @@ impl<'t> Compiler<'t> {
             text_end: 0,
             nesting: 0,
             unclosed: HashSet::new(),
+            awaited: None,
         }
     }
 
@@ -84,12 +88,13 @@ impl<'t> Compiler<'t> {
     }
 
     /// Compiles the one construct at `place` in a source, and says where the source goes on, after an error too.
+    /// It also says what more lines could add to the construct.
     pub fn construct(
         text: &'t [Char],
         source: u32,
         place: usize,
         quoted: bool,
-    ) -> (Result<Code>, usize) {
+    ) -> (Result<Code>, usize, Option<Awaited>) {
         let mut compiler = Self {
             place,
             ..Self::new(
@@ -109,7 +114,19 @@ impl<'t> Compiler<'t> {
             Ok(Some(stop)) => Err(compiler.stray(stop)),
             Err(error) => Err(error),
         };
-        (outcome, compiler.place.max(place + 1))
+        let awaited = match compiler.awaited {
+            _ if compiler.rest().is_empty() => Some(Awaited::Rest),
+            // Parentheses in a literal need not close.
+            awaited => awaited.filter(|_| !quoted),
+        };
+        (outcome, compiler.place.max(place + 1), awaited)
+    }
+
+    /// Notes what may still come, if the text ends here.
+    fn may_go_on(&mut self, with: Awaited) {
+        if self.rest().is_empty() {
+            self.awaited = self.awaited.max(Some(with));
+        }
     }
 
     fn rest(&self) -> &'t [Char] {
@@ -417,6 +434,7 @@ impl<'t> Compiler<'t> {
         );
         let after_name = self.place;
         let spaced = self.skip_blanks();
+        self.may_go_on(Awaited::Arguments);
         let opening = self.place;
         if !self.unclosed.contains(&opening) && self.eat(b'(') {
             match self.parenthesized(Reading::Usual, start) {
@@ -453,6 +471,7 @@ impl<'t> Compiler<'t> {
     fn function(&mut self, code: &mut Code, function: Function, start: usize) -> Result<()> {
         let after_name = self.place;
         self.skip_blanks();
+        self.may_go_on(Awaited::Arguments);
         let inside = if self.eat(b'(') {
             self.parenthesized(function.reading, start)?
         } else if function.operation == Operation::Sysmexecdepth {

@@ -3,6 +3,7 @@
 use caslet_values::{Error, Result};
 
 use super::{Compiler, Mode, Stop, UNMATCHED_HELP, named};
+use crate::macros::Awaited;
 use crate::macros::code::{Code, Directive, Kind, Loop, Op, Reading, Test};
 use crate::macros::text::{trim, upper, word_length};
 use crate::source::Char;
@@ -181,6 +182,7 @@ impl Compiler<'_> {
             } else if self.eat_keyword("ELSE") {
                 return true;
             } else {
+                self.may_go_on(Awaited::Else);
                 self.place = after_action;
                 return false;
             }
@@ -314,6 +316,7 @@ impl Compiler<'_> {
         let after_end = self.place;
         self.skip_blanks();
         if !self.eat(b';') {
+            self.may_go_on(Awaited::Rest);
             self.place = after_end;
         }
         Ok(())

@@ -85,18 +85,8 @@ impl Program<'_> {
                 "NOSOURCE2" | "NOSOURCE" => is_echoed = false,
                 "ENCODING" => {
                     cursor.expect("=")?;
-                    let label = cursor
-                        .eat_name()
-                        .map_or_else(|| cursor.quoted(), |name| Ok(name.to_owned()))?;
-                    let standard = if label.eq_ignore_ascii_case("wlatin1") {
-                        "latin1"
-                    } else {
-                        &label
-                    };
-                    let found = encoding_rs::Encoding::for_label(standard.as_bytes());
-                    encoding = Some(found.ok_or_else(|| {
-                        Error::unsupported(format!("the encoding {label} in %INCLUDE"))
-                    })?);
+                    let name = cursor.eat_name().map(str::to_owned);
+                    encoding = Some(name.map_or_else(|| cursor.quoted(), Ok)?);
                 }
                 option @ ("LRECL" | "BLKSIZE") => {
                     cursor.expect("=")?;
@@ -113,8 +103,10 @@ impl Program<'_> {
             if title.to_lowercase().ends_with(".lua") {
                 return Err(Error::unsupported("Lua programs"));
             }
-            let decoded = encoding.map(|encoding| encoding.decode(&text).0);
-            let text = decoded.as_deref().map_or(&*text, str::as_bytes);
+            let text = self
+                .machine
+                .environment
+                .decoded(file, &title, text, encoding.as_deref())?;
             let path = self
                 .machine
                 .environment
@@ -126,7 +118,7 @@ impl Program<'_> {
             let mut reader = Reader::new(
                 self.machine.macros,
                 &title,
-                text,
+                &text,
                 SourceKind::Included { is_echoed },
             );
             reader.description = Some([

@@ -1,5 +1,6 @@
 //! A program's statements, generated one at a time from a stack of files and running macros.
 
+mod feed;
 mod include;
 mod reader;
 
@@ -13,6 +14,7 @@ use super::compile::Compiler;
 use super::run::{Flow, Machine, Progress};
 use crate::source::{Char, Fed, Gatherer, Position, bytes_of, chars_of, raw};
 use crate::{DataLines, Statement, Statements};
+pub use feed::{Awaited, Feed};
 pub(super) use include::{FILE_VARIABLES, read_source};
 pub(super) use reader::{Reader, SourceKind};
 
@@ -59,6 +61,8 @@ pub struct Program<'a> {
     machine: Machine<'a>,
     frames: Vec<Frame>,
     ahead: Ahead,
+    /// Where the outermost source gets more lines.
+    feed: Option<&'a dyn Feed>,
     /// The queue of the step that runs this program through DOSUBL.
     outer_queue: Queue,
     outer_depth: usize,
@@ -73,6 +77,7 @@ impl<'a> Program<'a> {
             machine,
             frames,
             ahead: Ahead::default(),
+            feed: None,
             outer_queue: macros.queue.take(),
             outer_depth,
         }
@@ -174,25 +179,16 @@ impl<'a> Program<'a> {
     }
 
     fn advance(&mut self, only_to_step: bool) -> Result<()> {
-        let machine = self.machine;
         let gatherer = &mut self.ahead.gatherer;
         match self.frames.last_mut() {
             Some(Frame::Source(reader)) if !reader.rest().is_empty() => {
                 let fed = reader.feed(gatherer);
                 self.ahead.is_whole = fed == Fed::Statement;
-                if fed == Fed::Trigger && !(only_to_step && gatherer.starts_step()) {
-                    let code;
-                    (code, reader.place) = Compiler::construct(
-                        &reader.text,
-                        reader.source,
-                        reader.place,
-                        gatherer.is_in(b'"'),
-                    );
-                    reader.echo(machine);
-                    match code {
-                        Ok(code) => return self.activate(Arc::new(code), false),
-                        Err(error) => machine.report(&error),
-                    }
+                if fed == Fed::Trigger
+                    && !(only_to_step && gatherer.starts_step())
+                    && let Some(code) = self.construct()?
+                {
+                    return self.activate(Arc::new(code), false);
                 }
             }
             Some(Frame::Value { text, place, span }) if *place < text.len() => {
@@ -205,17 +201,25 @@ impl<'a> Program<'a> {
             {
                 return self.run_operation();
             }
-            _ => match self.pop() {
-                Some(Frame::Source(mut reader)) => reader.echo(machine),
-                Some(Frame::Interrupted(ahead)) => {
-                    // Queued code that lacks its last semicolon must not swallow the next step.
-                    let unfinished = std::mem::replace(&mut self.ahead, *ahead)
-                        .gatherer
-                        .finish()?;
-                    self.ahead.pushed_back.extend(unfinished);
-                }
-                _ => {}
-            },
+            _ => return self.leave_frame(),
+        }
+        Ok(())
+    }
+
+    fn leave_frame(&mut self) -> Result<()> {
+        if self.refill()? {
+            return Ok(());
+        }
+        match self.pop() {
+            Some(Frame::Source(mut reader)) => reader.echo(self.machine),
+            Some(Frame::Interrupted(ahead)) => {
+                // Queued code that lacks its last semicolon must not swallow the next step.
+                let unfinished = std::mem::replace(&mut self.ahead, *ahead)
+                    .gatherer
+                    .finish()?;
+                self.ahead.pushed_back.extend(unfinished);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -430,6 +434,9 @@ impl Statements for Program<'_> {
     }
 
     fn data_lines(&mut self, four_semicolons: bool) -> Result<DataLines> {
+        self.await_block(&|reader| {
+            raw::data_lines(&reader.text, reader.place, four_semicolons).1 < reader.text.len()
+        })?;
         let machine = self.machine;
         let reader = self.current_source().ok_or_else(|| {
             Error::user("A macro cannot generate data lines.")
@@ -439,6 +446,7 @@ impl Statements for Program<'_> {
     }
 
     fn text_until(&mut self, keyword: &str) -> Result<Vec<u8>> {
+        self.await_block(&|reader| raw::block_length(reader.rest(), keyword).is_ok())?;
         let machine = self.machine;
         if let Some(reader) = self.current_source() {
             let start = reader.place;

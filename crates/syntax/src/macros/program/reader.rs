@@ -38,7 +38,19 @@ pub(in crate::macros) struct Reader {
 
 impl Reader {
     pub fn new(macros: &Macros, name: &str, text: &[u8], kind: SourceKind) -> Self {
-        let (source, text) = macros.sources.borrow_mut().add(name, text);
+        Self::of(macros.sources.borrow_mut().add(name, text, 0), kind)
+    }
+
+    /// For more lines of a program, whose places go on from those that the log has numbered.
+    pub fn continuing(macros: &Macros, name: &str, text: &[u8]) -> Self {
+        let mut sources = macros.sources.borrow_mut();
+        Self::of(
+            sources.add(name, text, macros.line_number.get()),
+            SourceKind::Program,
+        )
+    }
+
+    fn of((source, text): (u32, Arc<[Char]>), kind: SourceKind) -> Self {
         Self {
             text,
             source,

@@ -41,9 +41,15 @@ impl Machine<'_> {
             return None;
         }
         let files = self.macros.autocall.borrow().files(name);
-        let found = files
-            .iter()
-            .find_map(|file| read_source(self.environment, file).ok());
+        let found = files.iter().find_map(|file| {
+            let (title, text) = read_source(self.environment, file).ok()?;
+            let text = self.environment.decoded(file, &title, text, None);
+            Some(text.map(|text| (title, text)))
+        });
+        let found = found
+            .transpose()
+            .inspect_err(|error| self.report(error))
+            .ok()?;
         let (title, text) = found.or_else(|| {
             Some((
                 format!("autocall macro {name}"),

@@ -1,19 +1,28 @@
 //! `caslet run`.
 
+mod completion;
+mod progress;
+mod prompt;
+mod stdio;
+
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use caslet_cluster::{ClusterKey, Controller, ControllerOptions};
 use caslet_engine::Tuning;
+use caslet_sasfile::Encoding;
 use caslet_server::{ClientOptions, Login};
+use caslet_session::macros::program_text;
 use caslet_session::{STACK_BYTES, Session, Setup};
 use caslet_store::parse_size;
 use caslet_values::{Cancel, Error, Result};
-use encoding_rs::Encoding;
 
 use crate::serve::TOKEN_VARIABLE;
+use crate::terminal;
+use progress::Progress;
+pub use stdio::without_sas_flags;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -64,9 +73,12 @@ pub struct Arguments {
     /// The memory for tables, sorts and joins, such as 8G. Beyond it they spill to disk.
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<usize>,
-    /// The program's encoding, such as latin1, if it is not UTF-8.
-    #[arg(long, value_name = "NAME", value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
+    /// The program's encoding, such as wlatin1, if it is not UTF-8. It holds for included and autocall files too.
+    #[arg(long, value_name = "NAME", value_parser = Encoding::named)]
+    encoding: Option<Encoding>,
+    /// Run each statement of standard input as it arrives, as saspy needs. SAS's -stdio means the same.
+    #[arg(long, conflicts_with_all = ["file", "log", "print"])]
+    stdio: bool,
 }
 
 const MAX_THREADS: usize = 1024;
@@ -85,10 +97,6 @@ pub fn threads(text: &str) -> Result<usize> {
         .map(NonZeroUsize::get)
         .filter(|&count| count <= MAX_THREADS);
     count.ok_or_else(|| Error::user(format!("it must be a number from 1 to {MAX_THREADS}")))
-}
-
-fn encoding(name: &str) -> Result<&'static Encoding> {
-    Encoding::for_label(name.as_bytes()).ok_or_else(|| Error::user("there is no such encoding"))
 }
 
 pub fn run(arguments: &Arguments, cancel: &Cancel) -> Result<u8> {
@@ -110,8 +118,9 @@ pub fn run(arguments: &Arguments, cancel: &Cancel) -> Result<u8> {
 
 impl Arguments {
     fn run(&self, cancel: &Cancel) -> Result<u8> {
-        let prompts = self.file.is_none() && io::stdin().is_terminal();
-        let main = (!prompts).then(|| self.file.as_deref().unwrap_or(Path::new("-")));
+        let prompts = self.file.is_none() && !self.stdio && io::stdin().is_terminal();
+        let main =
+            (!prompts && !self.stdio).then(|| self.file.as_deref().unwrap_or(Path::new("-")));
         // Programs are read before any output is created, so that a mistyped name overwrites nothing.
         let programs = self
             .autoexec
@@ -134,12 +143,15 @@ impl Arguments {
             .map(start_cluster)
             .transpose()?
             .unzip();
-        let session = self.start(cancel, controller)?;
+        let progress = Progress::start();
+        let session = self.start(cancel, controller, &progress)?;
         for (name, text) in &programs {
             session.run(name, text);
         }
         if prompts {
-            prompt(&session, cancel)?;
+            prompt::run(&session, &progress)?;
+        } else if self.stdio {
+            stdio::run(&session)?;
         }
         session.finish()
     }
@@ -155,21 +167,22 @@ impl Arguments {
             )
         };
         read.map_err(|cause| Error::io("read", path, cause))?;
-        Ok((
-            name,
-            self.encoding
-                .map(|encoding| encoding.decode(&text).0.into_owned().into_bytes())
-                .unwrap_or(text),
-        ))
+        let text = program_text(&name, text, self.encoding)?;
+        Ok((name, text))
     }
 
-    fn start(&self, cancel: &Cancel, controller: Option<Controller>) -> Result<Session> {
+    fn start(
+        &self,
+        cancel: &Cancel,
+        controller: Option<Controller>,
+        progress: &Progress,
+    ) -> Result<Session> {
         let log = self
             .create(self.log.as_deref())?
-            .unwrap_or_else(|| Box::new(io::stderr()));
+            .unwrap_or_else(|| progress.above(terminal::log()));
         let listing = self
             .create(self.print.as_deref())?
-            .unwrap_or_else(|| Box::new(io::stdout()));
+            .unwrap_or_else(|| progress.above(Box::new(io::stdout())));
         let tuning = Tuning::default();
         let session = Session::new(Setup {
             html: self.create(self.html.as_deref())?,
@@ -180,6 +193,9 @@ impl Arguments {
             cancel: cancel.clone(),
             memory: self.memory,
             controller,
+            program_encoding: self.encoding,
+            has_streams: true,
+            activity: progress.activity(),
             config: self.config.clone(),
             data: self.data.clone(),
             server: self
@@ -258,52 +274,4 @@ impl Arguments {
             file.map_err(|cause| Error::io("create", path, cause))?,
         )))
     }
-}
-
-/// Gathers lines, and runs them at a line that ends in RUN; or QUIT; or at an empty one.
-fn prompt(session: &Session, cancel: &Cancel) -> Result<()> {
-    let failed = |cause| Error::io("use", Path::new("the terminal"), cause);
-    session.set_option("NOSOURCE", None)?;
-    writeln!(
-        io::stderr(),
-        "Lines run after run; or quit; or an empty line. Leave with endsas; or Ctrl-D."
-    )
-    .map_err(failed)?;
-    let mut text = Vec::new();
-    while !session.is_stopped() {
-        write!(
-            io::stderr(),
-            "{}",
-            if text.is_empty() { "sas> " } else { "...> " }
-        )
-        .map_err(failed)?;
-        let start = text.len();
-        let at_end = io::stdin()
-            .lock()
-            .read_until(b'\n', &mut text)
-            .map_err(failed)?
-            == 0;
-        let line = text[start..].trim_ascii().to_ascii_lowercase();
-        let in_macro = |text: &[u8]| {
-            let text = String::from_utf8_lossy(text).to_lowercase();
-            text.matches("%macro").count() > text.matches("%mend").count()
-        };
-        if at_end
-            || line.is_empty()
-            || (!in_macro(&text)
-                && ["run;", "quit;", "endsas;"]
-                    .iter()
-                    .any(|end| line.ends_with(end.as_bytes())))
-        {
-            cancel.clear();
-            session.run("<prompt>", &std::mem::take(&mut text));
-            if cancel.is_requested() {
-                session.resume();
-            }
-        }
-        if at_end {
-            break;
-        }
-    }
-    Ok(())
 }
