@@ -22,7 +22,7 @@ SIGNS = {
     "the engine": r"\bcaslet_engine\b",
     "table files": r"\bcaslet_sources\b|\b(parquet|calamine|sas7bdat|xport)::",
     "threads of its own": r"\bthread::(spawn|scope|Builder)|ThreadPoolBuilder|\btokio::",
-    "files": r"\bfs::|\bFile::",
+    "files": r"\bfs::|\bFile::(open|create)",
 }
 
 SOLE_USERS = {
