@@ -6,7 +6,6 @@ mod files;
 mod levels;
 mod loads;
 mod parameters;
-mod random;
 mod results;
 mod server;
 mod sets;

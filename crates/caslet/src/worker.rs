@@ -58,6 +58,7 @@ pub fn run(arguments: &Arguments, leave: &Cancel) -> Result<()> {
         engine: Engine::new(tuning, Cancel::default())
             .with_memory(Memory::new(arguments.memory, None)),
         open_source: caslet_actions::open_source,
+        real_place: caslet_actions::real_place,
         leave: leave.clone(),
     })
 }

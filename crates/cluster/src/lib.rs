@@ -15,10 +15,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use controller::{Controller, ControllerOptions, LocalWorkers, NodeReport, Share};
 pub use jobs::step::{NamedInput, Recorder, StepRequest, run_step};
-pub use jobs::transfer::{SharedSource, SliceReport, save};
+pub use jobs::transfer::{Saving, SharedSource, SliceReport, save};
 pub use net::{ClusterKey, Traffic};
 pub use tables::{Keeping, copies_of, is_lost, keep, labelled, writer};
-pub use worker::{OpenSource, WorkerOptions, run_worker};
+pub use worker::{OpenSource, RealPlace, WorkerOptions, run_worker};
 
 /// No update of the cluster's state can be left half done by a panic.
 fn locked<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {

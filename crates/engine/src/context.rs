@@ -7,7 +7,7 @@ use caslet_store::{Memory, MemoryLibrary};
 use caslet_values::{Cancel, Error, Result};
 use rayon::prelude::*;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Passage};
 
 /// What a thread may hold for each row of a block: a wide row, a dozen times over.
 const BYTES_IN_FLIGHT_PER_ROW: usize = 4096;
@@ -45,6 +45,8 @@ pub struct Engine {
     pub cluster: Option<Arc<dyn Cluster>>,
     /// What the cluster has to say of the running step, for the log.
     notes: Arc<Mutex<Vec<String>>>,
+    /// The rows of the running step that have passed through the controller.
+    pub passage: Arc<Passage>,
     /// Started on first use, since small programs never need it.
     pool: Arc<OnceLock<Result<rayon::ThreadPool>>>,
 }
@@ -64,6 +66,7 @@ impl Engine {
         Self {
             cancel,
             notes: Arc::default(),
+            passage: Arc::default(),
             ..self.clone()
         }
     }
@@ -96,6 +99,9 @@ impl Engine {
     }
 
     pub fn take_notes(&self) -> Vec<String> {
+        if let Some(note) = self.passage.take_note() {
+            self.note(note);
+        }
         std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -139,7 +145,11 @@ impl Engine {
         items: Vec<I>,
         task: impl Fn(I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let checked = |item| self.cancel.check().and_then(|()| task(item));
+        let checked = |item| {
+            self.cancel.check()?;
+            let _counting = self.cluster.is_some().then(|| self.passage.counting());
+            task(item)
+        };
         if items.len() <= 1 {
             return items.into_iter().map(checked).collect();
         }

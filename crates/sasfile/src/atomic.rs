@@ -276,11 +276,26 @@ impl AtomicFile {
     /// Fails if another writer has changed the file meanwhile, since that writer's rows would be lost.
     pub fn commit(mut self) -> Result<()> {
         self.sync()?;
-        let _lock = lock(self.folder());
+        let _turn = self.turn()?;
+        self.take_name()
+    }
+
+    /// As [`AtomicFile::commit`], giving the name to another file of the same file system, which has been synced.
+    pub fn commit_instead(self, finished: &Path) -> Result<()> {
+        let _turn = self.turn()?;
+        (self.file.metadata())
+            .and_then(|own| std::fs::set_permissions(finished, own.permissions()))
+            .and_then(|()| std::fs::rename(finished, &self.path))
+            .map_err(|cause| Error::io("replace", &self.path, cause))
+    }
+
+    /// The folder's lock, if the name still has what this file may replace.
+    fn turn(&self) -> Result<Option<File>> {
+        let turn = lock(self.folder());
         if FileState::of(&self.path) != self.replaces {
             return Err(write_conflict(self.path.display()));
         }
-        self.take_name()
+        Ok(turn)
     }
 
     /// Replaces whatever is there by now.

@@ -23,6 +23,7 @@ pub use caslet_sasfile::AtomicFile;
 pub use catalog::control_table;
 pub use files::{
     ENGINE, Pool, READ_ON_USE, SRCTYPES, TRANSFER_OPTIONS, format_of_type, open, settle,
+    takes_one_part,
 };
 pub use format::{Format, ReadOptions};
 pub use library::{

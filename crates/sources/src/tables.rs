@@ -6,6 +6,7 @@ use std::sync::Arc;
 use caslet_store::{IfExists, SourceDefinition, TableInfo, TableReader, TableWriter, WriteOptions};
 use caslet_values::{Error, Result};
 
+use crate::files::Form;
 use crate::format::create_local;
 use crate::parquet::folder::{self, Folder};
 use crate::parquet::{Pending, placeholder};
@@ -47,7 +48,7 @@ impl Format {
 }
 
 /// Two machines' disks may hold different files of one size and age, so a local stamp also covers some content.
-fn stamp(location: &Location, entry: Option<Entry>) -> Result<String> {
+pub(crate) fn stamp(location: &Location, entry: Option<Entry>) -> Result<String> {
     let Some(entry) = entry else {
         return Ok(String::new());
     };
@@ -234,7 +235,10 @@ pub(crate) fn create_through(
         }
         _ => {
             check_replaceable(location, if_exists)?;
-            return location.staged(|path| create_local(path, format, info, options));
+            let writer =
+                location.staged(|path| create_local(path, format, info.clone(), options))?;
+            let form = Form::Usual(format.extension().to_owned(), options.options.clone());
+            return Ok(crate::files::in_parts(writer, origin, location, form, info));
         }
     };
     pending.origin = origin;

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from driving import BINARY, wait_until
 from serving import Server, messages
 
+NOTHING = {"Dealt": 0, "Copied": 0, "Shuffled": 0, "Fetched": 0}
 PATIENCE = 4
 """The seconds after which a silent worker is taken for lost."""
 ROWS = 24_000
@@ -81,6 +82,12 @@ class Cluster:
             self.workers.append(subprocess.Popen(command, env=environment, stderr=log))
         return self.workers[-1]
 
+    def start_worker_that_sees(self, folder):
+        """One more worker, which has `folder` in the place of the caslibs' own."""
+        mount = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+        self.start_worker(["unshare", "-m", "sh", "-c", mount, "-", folder, self.files])
+        self.wait_for_workers(len(self.workers))
+
     def table_of(self, action, name, /, **parameters):
         table = self.session.call(action, **parameters)[name]
         names = [column["name"] for column in table["schema"]]
@@ -119,8 +126,10 @@ class Cluster:
         return self.session.call("table.loadTable", caslib=caslib, **parameters)
 
     def step(self, code):
-        """Returns the log."""
-        reply = self.session.attempt("dataStep.runCode", code=code)
+        return self.log_of("dataStep.runCode", code=code)
+
+    def log_of(self, action, /, **parameters):
+        reply = self.session.attempt(action, **parameters)
         assert reply["disposition"]["severity"] != "Error", messages(reply)
         return messages(reply)
 

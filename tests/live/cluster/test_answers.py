@@ -1,5 +1,9 @@
-"""Larger programs than the program tests give the same tables, row for row, embedded and on three workers."""
+"""Larger programs than the program tests give the same tables, row for row, embedded and on three workers.
 
+With a release binary, CASLET_TEST_ROWS=2000000 and CASLET_TEST_TPCH_SCALE=1 give each worker many blocks.
+"""
+
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +14,9 @@ from driving import Runner
 
 from jobs import tpch
 
-SETUP = """
+ROWS = int(os.environ.get("CASLET_TEST_ROWS", "5000"))
+TPCH_SCALE = os.environ.get("CASLET_TEST_TPCH_SCALE", "0.005")
+SETUP = f"""
 cas test; libname c cas; libname out parquet '.';
 proc format; value band low-<30 = 'low' 30-<70 = 'middle' other = 'high'; run;
 proc fcmp outlib=work.own.all;
@@ -20,13 +26,16 @@ run;
 options cmplib=work.own;
 data c.sales;
   length name $ 20;
-  do id = 1 to 5000;
+  do id = 1 to {ROWS};
     shop = mod(id * 7919, 97); day = mod(id * 31, 5); name = cats('a longer name ', mod(id, 13));
     price = ifn(mod(id, 41) = 0, .a, mod(id * 104729, 9973) / 7);
+    buyer = ifn(mod(id, 5) < 3, 7, mod(id * 7919, {ROWS // 10})); times = 1 + mod(id, 3);
     output;
   end;
 run;
 data c.shops; do shop = 0 to 120 by 2; size = shop * 10; output; end; run;
+data c.buyers; do buyer = 1 to {ROWS // 8} by 2; level = mod(buyer, 9); output; end; run;
+data c.by_buyer(partition=(buyer) orderby=(day)); set c.sales; run;
 """
 STEPS = {
     "rows": "data c.t; set c.sales end=last; n = _n_; e = last; before = lag2(price); run;",
@@ -42,6 +51,29 @@ STEPS = {
     "join": "proc sql; create table c.t as select id, size, put(s.shop, band.) as b from c.sales s left join c.shops p on s.shop = p.shop where quarter(id) > 2; quit;",
     "summary": "proc sql; create table c.t as select name, count(distinct shop) as shops, mean(price) as m from c.sales group by name; quit;",
     "remerge": "proc sql; create table c.t as select id, price - mean(price) as gap from c.sales group by shop; quit;",
+    "skewed_groups": "data c.t; set c.sales; by buyer; if first.buyer then n = 0; n + 1; gap = dif(price); run;",
+    "skewed_merge": "data c.t; merge c.sales c.buyers(in=known); by buyer; if known or day = 1; run;",
+    "large_hash": "data c.t; if _n_ = 1 then do; declare hash h(dataset: 'c.buyers'); h.definekey('buyer'); h.definedata('level'); h.definedone(); end; set c.sales; level = .; if h.find() = 0; run;",
+    "thread_groups": "proc ds2 sessref=test; thread th / overwrite=yes; dcl double n; retain n; method run(); set sales; by buyer; if first.buyer then n = 0; n = n + 1; if last.buyer then output; end; endthread; data t / overwrite=yes; dcl thread th one; method run(); set from one; end; enddata; run; quit;",
+    "whole_sort": "proc sort data=c.sales out=c.t; by descending buyer price; run;",
+    "long_transpose": "proc transpose data=c.sales out=c.t let; by buyer; id day; var price id; run;",
+    "frequencies": "proc freq data=c.sales noprint; tables buyer * day / out=c.t; run;",
+    "quantiles": "proc means data=c.sales noprint qntldef=4; class day buyer; var price id; freq times; output out=c.t p1= median= qrange= p99= / autoname; run;",
+    "weighted_quantiles": "proc means data=c.sales noprint; class day; var price id; weight shop; output out=c.t p5= median= q3= / autoname; run;",
+    "rank": "proc rank data=c.sales out=c.t ties=low; by buyer; var price; ranks place; run;",
+    "skewed_join": "proc sql; create table c.t as select id, level from c.sales s join c.buyers b on s.buyer = b.buyer where level > 2 order by level, price; quit;",
+    "self_join": "proc sql; create table c.t as select a.id, b.price from c.sales a join c.sales b on a.id = b.id + 1; quit;",
+    "subquery": "proc sql; create table c.t as select id from c.sales s where price > (select median(price) from c.sales t where t.buyer = s.buyer); quit;",
+    "few_outer_rows": "proc sql; create table c.t as select id, (select count(*) from c.sales t where t.buyer = s.id and t.day > 0) as n from c.sales s where id < 200 and not exists (select * from c.sales t where t.name = s.name and t.id = s.id * 14 and t.price > s.price); quit;",
+    "union": "proc sql; create table c.t as select buyer, day from c.sales union select buyer, level from c.buyers; quit;",
+    "partitioned": "proc sql; create table c.t as select buyer, name, count(distinct shop) as shops, median(price) as m from c.by_buyer where day > 0 group by buyer, name; quit;",
+    "partitioned_remerge": "proc sql; create table c.t as select id, size, price - max(price) as gap from c.by_buyer s left join c.shops p on s.shop = p.shop group by buyer, day; quit;",
+    "percentile": "proc cas; percentile.percentile / table={name='sales' groupBy='day'} inputs={'price' 'id'} values={0 2.5 50 100} casOut={name='t'}; quit;",
+    "histogram": "proc cas; dataPreprocess.histogram / table={name='sales' groupBy={{name='shop' format='band.'}}} inputs={'price'} casOutBinDetails={name='t'}; quit;",
+    "impute": "proc cas; dataPreprocess.impute / table='sales' inputs={'price' 'name'} methodInterval='median' copyAllVars=true casOut={name='t'}; quit;",
+    "sample": "proc cas; sampling.stratified / table={name='sales' groupBy={'buyer'}} sampPct=10 sampPct2=20 seed=3 output={casOut={name='t'}}; quit;",
+    "shuffle": "proc cas; table.shuffle / table='sales' casOut={name='t'}; quit;",
+    "change": "proc cas; table.copyTable / table='sales' casOut={name='t'}; table.update / table={name='t' where='day = 1'} set={{var='price' value='price + id'}}; table.deleteRows / table={name='t' where='shop < 9'}; quit;",
 }
 
 
@@ -95,11 +127,13 @@ def test_a_condition_that_asks_the_session_gives_the_same_rows(tmp_path):
     assert assert_same(folders, "t") > 0
 
 
-def test_a_step_that_stops_in_its_set_up_has_no_rows(tmp_path):
+@pytest.mark.parametrize("by", ["", "by shop; if first.shop then n = 0; n + 1;"])
+@pytest.mark.parametrize("set_up", ["set c.none", "stop"])
+def test_a_step_that_stops_in_its_set_up_has_no_rows(tmp_path, set_up, by):
     folders, _ = both(
         tmp_path,
         f"""{SETUP} data c.none; set c.shops; where size < 0; run;
-        data c.t; if _n_ = 1 then set c.none; set c.sales; run;
+        data c.t; if _n_ = 1 then {set_up}; set c.sales; {by} run;
         data out.t; set c.t; run;""",
     )
     assert assert_same(folders, "t") == 0
@@ -109,7 +143,7 @@ def test_a_step_that_stops_in_its_set_up_has_no_rows(tmp_path):
 def queries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tpch")
     generator = Path(sys.executable).with_name("tpchgen-cli")
-    subprocess.run([generator, "parquet", "-s", "0.005", "-o", folder], check=True)
+    subprocess.run([generator, "parquet", "-s", TPCH_SCALE, "-o", folder], check=True)
     loads = (f"data c.{name}; set tpch.{name}; run;" for name in tpch.TABLES)
     selects = (
         f"""proc fedsql sessref=test ansimode; create table q{number} as {tpch.query(number)}; quit;

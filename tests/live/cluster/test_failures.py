@@ -43,6 +43,11 @@ ACTIONS = {
         },
         ALL,
     ),
+    "save of one file": (
+        "table.save",
+        {"table": "events", "caslib": "shared", "name": "saved.sashdat"},
+        ALL,
+    ),
 }
 
 
@@ -65,9 +70,11 @@ def test_a_killed_worker_costs_no_row(cluster, work, is_midway):
     reply, seconds = cluster.during(action, parameters, victim, victim.kill, is_midway)
     succeeded(reply)
     assert seconds < SLACK
-    if work == "save":
+    if action == "table.save":
         assert reply["results"]["transferModeUsed"] == "parallel"
-        cluster.load("out", path="saved", importOptions={"fileType": "delta"})
+        cluster.load(
+            "out", path=parameters["name"], importOptions=parameters.get("exportOptions", {})
+        )
     assert cluster.rows("out") == expected
 
 

@@ -1,12 +1,16 @@
 """The transfer modes, and the counters that show what each moves."""
 
+import os
+import shutil
+
 import postgres
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
-from clusters import EVENTS, ROWS
+from clusters import EVENTS, NOTHING, ROWS
 
 ALL = EVENTS.to_pydict()
-NOTHING = {"Dealt": 0, "Copied": 0, "Shuffled": 0, "Fetched": 0}
 
 
 def modes(results):
@@ -41,14 +45,30 @@ def test_each_mode_loads_the_same_rows(steady, caslib, options, asked, used, cou
     assert steady.rows("events") == ALL
 
 
-@pytest.mark.parametrize("name", ["e.sas7bdat", "e.csv", "e.sashdat", "e.delta"])
-def test_workers_read_each_format_themselves(steady, name):
+@pytest.mark.parametrize(
+    ("name", "writers"),
+    [
+        ("e.csv", "3 workers"),
+        ("e.csv.gz", "3 workers"),
+        ("e.sashdat", "3 workers"),
+        ("e.delta", "3 workers"),
+        ("e.parquet", "1 worker"),
+        ("e.sas7bdat", "1 worker"),
+    ],
+)
+def test_workers_write_and_read_each_format_themselves(steady, name, writers):
     steady.load()
-    steady.session.call("table.save", table="events", caslib="shared", name=name)
-    controller, _ = steady.traffic(lambda: steady.load("again", "shared", path=name))
-    assert controller == NOTHING
-    rows = steady.rows("again")
-    assert {name: list(values) for name, values in rows.items()} == ALL
+
+    def save():
+        log = steady.log_of("table.save", table="events", caslib="shared", name=name)
+        assert f"the mode used was parallel, on {writers}" in log
+
+    assert steady.traffic(save)[0] == NOTHING
+    assert not list(steady.files.glob(".*"))
+    assert steady.traffic(lambda: steady.load("again", "shared", path=name))[0] == NOTHING
+    assert steady.rows("again") == ALL
+    if ".csv" in name:
+        assert pa.csv.read_csv(steady.files / name).to_pydict() == ALL
 
 
 def test_a_serial_load_passes_the_controller_once_and_a_parallel_one_not_at_all(steady):
@@ -86,6 +106,26 @@ def test_a_partitioned_table_skips_the_shuffle(steady):
     assert sum(shuffled["n"]) == ROWS
 
 
+def test_a_query_grouped_as_its_table_is_partitioned_skips_the_shuffle(steady):
+    steady.load()
+    steady.step("data by_shop(partition=(shop)); set events; run;")
+
+    def moved(table):
+        query = f"""create table out {{options replace=true}} as
+        select shop, count(distinct note) as n, median(id) as m from {table} where id > 9 group by shop"""
+        return steady.traffic(lambda: steady.session.call("fedSql.execDirect", query=query))
+
+    assert moved("events")[1]["Shuffled"] > 0
+    shuffled = steady.rows("out")
+    controller, workers = moved("by_shop")
+    assert (controller, workers["Shuffled"]) == (NOTHING, 0)
+    assert workers["Fetched"] < 10_000
+    assert steady.rows("out") == shuffled
+    assert (
+        sum(next(values for name, values in shuffled.items() if name.lower() == "n")) == ROWS - 10
+    )
+
+
 def test_a_parallel_save_passes_nothing_through_the_controller(steady):
     steady.load(caslib="shared")
     save = {
@@ -99,19 +139,51 @@ def test_a_parallel_save_passes_nothing_through_the_controller(steady):
     assert steady.rows("again") == ALL
 
 
-def test_a_worker_that_sees_another_file_is_found_out(cluster):
-    other = cluster.folder / "other"
-    other.mkdir()
+@pytest.mark.parametrize("file", ["t.parquet", "t.parquet/part-0.parquet"])
+def test_a_worker_that_sees_another_file_of_the_same_size_and_age_is_found_out(cluster, file):
     changed = EVENTS.set_column(1, "shop", pa.array(reversed(ALL["shop"]), pa.float64()))
-    pa.parquet.write_table(changed, other / "events.parquet", row_group_size=ROWS // 12)
-    mounted = ["unshare", "-m", "sh", "-c", 'mount --bind "$1" "$2" && shift 2 && exec "$@"', "-"]
-    cluster.start_worker([*mounted, other, cluster.files])
-    cluster.wait_for_workers(4)
-    refusal = cluster.session.refused("table.loadTable", caslib="shared", path="events.parquet")
+    other = cluster.folder / "other"
+    for path, table in [(cluster.files / file, EVENTS), (other / file, changed)]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(
+            table.select(["shop"]), path, ROWS // 12, compression="none", use_dictionary=False
+        )
+        os.utime(path, (1e9, 1e9))
+    assert (other / file).stat().st_size == (cluster.files / file).stat().st_size
+    cluster.start_worker_that_sees(other)
+    refusal = cluster.session.refused("table.loadTable", caslib="shared", path="t.parquet")
     assert "does not see the same data" in refusal
-    results = cluster.load(dataSourceOptions={"dataTransferMode": "auto"})
+    results = cluster.load(path="t.parquet", dataSourceOptions={"dataTransferMode": "auto"})
     assert modes(results) == ("auto", "serial")
     assert cluster.nodes()[-1]["name"] in results["transferModeReason"]
+    assert cluster.rows("events") == {"shop": ALL["shop"]}
+
+
+@pytest.mark.parametrize("name", ["saved.csv", "saved.delta"])
+def test_a_save_falls_back_when_a_worker_sees_another_folder(cluster, name):
+    other = cluster.folder / "other"
+    other.mkdir()
+    cluster.start_worker_that_sees(other)
+    cluster.load()
+    save = {"table": "events", "caslib": "shared", "name": name}
+    strictly = {"dataTransferMode": "parallel"}
+    assert "do not share" in cluster.session.refused("table.save", **save, exportOptions=strictly)
+    assert modes(cluster.session.call("table.save", **save)) == ("parallel", "serial")
+    assert not list(other.iterdir())
+    cluster.load("again", path=name)
+    assert cluster.rows("again") == ALL
+
+
+def test_a_worker_follows_no_link_out_of_the_caslib(cluster):
+    """The link is on the worker's disk alone, so the controller's own check passes."""
+    other, outside = cluster.folder / "other", cluster.folder / "outside.parquet"
+    other.mkdir()
+    shutil.copy2(cluster.files / "events.parquet", outside)
+    (other / "events.parquet").symlink_to(outside)
+    cluster.start_worker_that_sees(other)
+    results = cluster.load(caslib="shared")
+    assert modes(results) == ("parallel", "serial")
+    assert "leads out of its caslib" in results["transferModeReason"]
     assert cluster.rows("events") == ALL
 
 

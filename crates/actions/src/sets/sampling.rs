@@ -1,14 +1,14 @@
 //! Samples of exact sizes, without replacement. The seed and the row numbers alone decide them.
 
-use caslet_columns::{Cells, Column};
-use caslet_engine::group::{Batch, fold_groups};
-use caslet_engine::scan;
+use caslet_columns::Column;
+use caslet_engine::group::Key;
+use caslet_engine::scan::{self, Bins, Formula};
+use caslet_engine::summary::{Request, summarize};
 use caslet_values::{Error, Result};
 
-use super::statistics::keyed;
-use crate::random::draw;
+use super::statistics::{Grouped, by_place};
 use crate::results::{Row, columns, row};
-use crate::tables::{CAS_OUT, Destination, INPUT, Input, Written, with_numbers};
+use crate::tables::{CAS_OUT, Destination, INPUT, Input, Table, Written, with_number};
 use crate::{Action, Arguments, Call, Parameter, ResultTable};
 
 const OUTPUT: &[Parameter] = &[
@@ -89,6 +89,98 @@ fn drawn_seed(call: &Call<'_>) -> u64 {
     seed
 }
 
+/// A row's draw, and then its number. The rows that are least in this order are sampled.
+type Lot = (f64, f64);
+
+/// Narrow bins around where the draws of these ranks are expected.
+fn edges_around(ranks: [usize; 2], rows: usize) -> Vec<f64> {
+    // At least four standard deviations.
+    let margin = 2.0 / (rows.max(1) as f64).sqrt();
+    let ends = |rank: usize| {
+        let share = rank as f64 / rows.max(1) as f64;
+        [share - margin, share + margin].map(|edge| edge.clamp(0.0, 1.0))
+    };
+    let mut edges: Vec<f64> = ranks.into_iter().flat_map(ends).chain([0.0, 1.0]).collect();
+    edges.sort_by(f64::total_cmp);
+    edges.dedup();
+    edges
+}
+
+/// The lots that have the given ranks, from 1, in each stratum. Only the rows of the bins that hold them are gathered.
+/// `columns` are each row's stratum, draw and number.
+fn lots_at(
+    call: &Call<'_>,
+    table: &Table,
+    [stratum, draw, number]: [usize; 3],
+    strata: &[([usize; 2], usize)],
+) -> Result<Vec<[Lot; 2]>> {
+    let (bins, count) = Bins::numbered(
+        strata
+            .iter()
+            .map(|&(ranks, rows)| edges_around(ranks, rows)),
+    );
+    let (table, bin) = with_number(
+        call,
+        table.clone(),
+        vec![stratum, draw],
+        Formula::Bin(bins.clone()),
+    )?;
+    let request = Request {
+        keys: vec![Key::raw(bin)],
+        ..Request::default()
+    };
+    let (mut sizes, mut is_needed) = (vec![0; count], vec![0.0; count]);
+    for (bin, group) in by_place(&summarize(call.engine(), table.as_ref(), &request)?) {
+        sizes[bin] = group.rows as usize;
+    }
+    // The bin of a rank, and the place there.
+    let locate = |bins: &Bins, rank: usize| {
+        let mut place = rank.checked_sub(1)?;
+        for bin in bins.numbers() {
+            if place < sizes[bin] {
+                return Some((bin, place));
+            }
+            place -= sizes[bin];
+        }
+        None
+    };
+    let located: Vec<_> = (bins.iter().zip(strata))
+        .map(|(bins, (ranks, _))| ranks.map(|rank| locate(bins, rank)))
+        .collect();
+    located
+        .iter()
+        .flatten()
+        .flatten()
+        .for_each(|&(bin, _)| is_needed[bin] = 1.0);
+
+    let (table, flag) = with_number(call, table, vec![bin], Formula::Lookup(is_needed))?;
+    let near = scan::concatenate(
+        call.engine(),
+        scan::flagged(table, flag).as_ref(),
+        &[bin, draw, number],
+    )?;
+    let numbers = |place| Column::number("").numbers(near.column(place));
+    let (own_bins, draws, rows) = (numbers(0)?, numbers(1)?, numbers(2)?);
+    let mut lots: Vec<_> = (0..near.num_rows())
+        .map(|row| {
+            (
+                own_bins[row] as usize,
+                draws[row].to_bits(),
+                rows[row] as u64,
+            )
+        })
+        .collect();
+    lots.sort_unstable();
+    let lot = |found: Option<(usize, usize)>| {
+        let lot = found
+            .and_then(|(bin, place)| lots.get(lots.partition_point(|lot| lot.0 < bin) + place));
+        lot.map_or((-1.0, 0.0), |&(_, draw, row)| {
+            (f64::from_bits(draw), row as f64)
+        })
+    };
+    Ok(located.into_iter().map(|found| found.map(lot)).collect())
+}
+
 fn sample(call: &mut Call<'_>, arguments: &Arguments, stratified: bool) -> Result<()> {
     let (engine, input) = (call.engine(), Input::of(call, arguments)?);
     if !stratified && !input.group_by.is_empty() {
@@ -99,49 +191,18 @@ fn sample(call: &mut Call<'_>, arguments: &Arguments, stratified: bool) -> Resul
         scan::numbered(engine, input.table.clone(), "")?,
         input.columns().len(),
     );
-    let (table, keys) = keyed(call, &numbered, &input.group_by, &[], false)?;
-    let fold = |strata: &mut Vec<Vec<u64>>, batch: Batch<'_>| {
-        strata.resize(batch.group_count, Vec::new());
-        if let [Cells::Numbers { values, .. }] = batch.cells {
-            batch
-                .groups
-                .iter()
-                .zip(values)
-                .for_each(|(&group, &row)| strata[group as usize].push(row as u64));
-        }
-    };
-    let (groups, parts) = fold_groups(
-        engine,
-        table.as_ref(),
-        &keys,
-        &[number],
-        &|_| Vec::new(),
-        &fold,
-    )?;
-    let mut strata = vec![Vec::new(); groups.levels.len()];
-    for part in parts {
-        part.state
-            .into_iter()
-            .zip(part.groups)
-            .for_each(|(rows, group)| strata[group as usize].extend(rows));
-    }
-
+    let Grouped {
+        table,
+        place: stratum,
+        groups,
+        sizes: totals,
+    } = Grouped::new(call, &numbered, &input.group_by)?;
     let seed = (arguments.count("seed").filter(|&seed| seed > 0))
         .map_or_else(|| drawn_seed(call), |seed| seed as u64);
-    let mut marks = vec![0_u8; 1 + strata.iter().map(Vec::len).sum::<usize>()];
-    let mut counts: Vec<Row> = Vec::new();
-    for (stratum, (levels, mut rows)) in groups.levels.iter().zip(strata).enumerate() {
-        let (total, sizes) = (rows.len(), sizes(arguments, rows.len())?);
-        let mut rest = rows.as_mut_slice();
-        for (mark, size) in (1..).zip(sizes) {
-            if size < rest.len() {
-                rest.select_nth_unstable_by_key(size, |&row| (draw(seed, row).to_bits(), row));
-            }
-            rest.split_off_mut(..size)
-                .into_iter()
-                .flatten()
-                .for_each(|row| marks[*row as usize] = mark);
-        }
+    let (mut counts, mut strata) = (Vec::<Row>::new(), Vec::new());
+    for (stratum, (levels, total)) in groups.levels.iter().zip(totals).enumerate() {
+        let sizes = sizes(arguments, total)?;
+        strata.push(([sizes[0], sizes[0] + sizes[1]], total));
         let mut row: Row = stratified
             .then(|| (stratum as f64).into())
             .into_iter()
@@ -186,23 +247,17 @@ fn sample(call: &mut Call<'_>, arguments: &Arguments, stratified: bool) -> Resul
             })
             .collect::<Result<_>>()?,
     };
-    let (mut table, mark) = with_numbers(numbered, "", [number], move |[row]| {
-        marks.get(row as usize).copied().map_or(0.0, f64::from)
-    });
+    let (table, draw) = with_number(call, table, vec![number], Formula::Draw(seed))?;
+    let sources = [stratum, draw, number];
+    let limits = lots_at(call, &table, sources, &strata)?;
+    let (mut table, mark) = with_number(call, table, sources.to_vec(), Formula::Within(limits))?;
     let indicator = Column::number(output.name("partIndName").unwrap_or("_PartInd_"));
     if arguments.flag("partInd") || arguments.has("sampPct2") {
         copied.retain(|(_, column)| !column.is_named(&indicator.name));
-        copied.push((mark, indicator.clone()));
+        copied.push((mark, indicator));
     }
     if !arguments.flag("partInd") {
-        let is_marked: scan::RowChoice = Box::new(move |arrays, _| {
-            Ok((0..)
-                .zip(&indicator.numbers(&arrays[0])?)
-                .filter(|(_, mark)| **mark > 0.0)
-                .map(|(row, _)| row)
-                .collect())
-        });
-        table = scan::filtered(table, vec![mark], is_marked);
+        table = scan::flagged(table, mark);
     }
     let written = Destination::new(call, output.group("casOut"), None)?
         .write(call, scan::selected(table, copied))?;

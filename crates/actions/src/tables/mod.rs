@@ -3,7 +3,6 @@
 mod append;
 mod computed;
 mod deferred;
-mod derived;
 mod input;
 mod output;
 pub(crate) mod transfer;
@@ -12,9 +11,11 @@ mod variables;
 mod view;
 
 pub(crate) use append::appended;
+use caslet_columns::Column;
+use caslet_engine::scan::{Formula, with_formula};
+use caslet_values::Result;
 pub use computed::UNPLACED;
 pub(crate) use computed::computed;
-pub(crate) use derived::{Derivation, with_column, with_numbers};
 pub(crate) use input::{INPUT, Input, TABLE, filtered_by};
 pub use output::output_tables;
 pub(crate) use output::{CAS_OUT, Destination, LIFETIME, OUTPUT, Written, copies_note};
@@ -23,3 +24,19 @@ pub(crate) use variables::{described, variable_list, variables};
 pub(crate) use view::{MEMBER, View};
 
 pub(crate) type Table = std::sync::Arc<dyn caslet_store::TableReader>;
+
+/// The table with one more, nameless number, and the place of that.
+pub(crate) fn with_number(
+    call: &crate::Call<'_>,
+    table: Table,
+    sources: Vec<usize>,
+    formula: Formula,
+) -> Result<(Table, usize)> {
+    with_formula(
+        table,
+        Column::number(""),
+        sources,
+        formula,
+        &call.host().settings(),
+    )
+}

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use caslet_cluster::{Controller, SharedSource};
+use caslet_cluster::{Controller, Saving, SharedSource};
 use caslet_engine::scan;
 use caslet_store::{SourceOptions, TableReader, TableWriter};
-use caslet_values::{Error, Message, Result, Severity};
+use caslet_values::{Error, ErrorKind, Message, Result, Severity};
 
 use super::Table;
 use crate::files::Source;
@@ -226,12 +226,13 @@ impl Transfer {
                 } else {
                     !self.keeps_on_readers
                 },
+                call.session.policy().is_confined(),
             );
             let obstacle = match reader.recipe() {
                 Some(_) => shared
                     .probe(controller, call.engine())?
                     .err()
-                    .map(|cause| (cause.to_string(), true)),
+                    .map(|cause| (cause.to_string(), cause.kind() != ErrorKind::User)),
                 None => Some((
                     "Only the controller can read this source.".to_owned(),
                     false,
@@ -279,8 +280,20 @@ impl Transfer {
             None if self.workers == 0 => self.settle_on_one_machine(true),
             None => {}
             Some((mode, workers)) => {
-                match caslet_cluster::save(engine, rows, &mut writer, &|| create(call), workers)? {
+                let has_one_writer = std::cell::Cell::new(false);
+                let saving = Saving {
+                    renew: &|| create(call),
+                    writers: &|recipe| {
+                        has_one_writer.set(caslet_sources::takes_one_part(recipe));
+                        if has_one_writer.get() { 1 } else { workers }
+                    },
+                    is_confined: call.session.policy().is_confined(),
+                };
+                match caslet_cluster::save(engine, rows, &mut writer, &saving)? {
                     Ok((writers, messages)) => {
+                        if has_one_writer.get() {
+                            self.fall_back("This kind of file has one writer.".to_owned());
+                        }
                         self.settle(mode, writers);
                         messages.into_iter().for_each(|message| log(call, message));
                         return Ok(writer);

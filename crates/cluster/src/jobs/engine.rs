@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use caslet_engine::cluster::{Cluster, Fragment, Table};
+use caslet_engine::scan::{self, ByRow};
 use caslet_engine::sort::Duplicates;
-use caslet_engine::summary::Summary;
+use caslet_engine::summary::{Correlations, Summary};
 use caslet_engine::transpose::Findings;
-use caslet_engine::{Engine, summary, transpose};
+use caslet_engine::{Engine, rank, summary, transpose};
 use caslet_store::{Keeper, SortKey, TableInfo, TableReader};
 use caslet_values::{Result, Settings};
 
@@ -36,6 +37,14 @@ impl Controller {
             Arc::new(self.clone()),
         ))
     }
+}
+
+/// Ranges of these lengths, one after another, without the empty ones.
+fn consecutive(lengths: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+    let ranges = lengths.scan(0, |end, length| {
+        Some(std::mem::replace(end, *end + length)..*end)
+    });
+    ranges.filter(|range| !range.is_empty()).collect()
 }
 
 impl Cluster for Controller {
@@ -109,14 +118,32 @@ impl Cluster for Controller {
     ) -> Result<Option<(Table, Vec<Range<usize>>)>> {
         self.on(engine, table, |attempt, shape| {
             let ranges = sort::exchanged(attempt, shape, keys, false)?;
-            let slices = ranges.iter().scan(0, |end, blocks| {
-                Some(std::mem::replace(end, *end + blocks.len())..*end)
-            });
-            let slices = slices.filter(|slices| !slices.is_empty()).collect();
+            let slices = consecutive(ranges.iter().map(Vec::len));
             Ok(Some((
                 self.table(TableInfo::new(shape.columns.clone()), ranges.concat()),
                 slices,
             )))
+        })
+    }
+
+    fn in_whole_groups(
+        &self,
+        engine: &Engine,
+        sorted: &dyn TableReader,
+        keys: &[SortKey],
+    ) -> Result<Option<(Table, Vec<Range<usize>>)>> {
+        self.on(engine, sorted, |attempt, shape| {
+            let Some(runs) = groups::in_place(attempt, shape, keys)? else {
+                return Ok(None);
+            };
+            let table = ByRow::new(shape.open(&(Arc::new(self.clone()) as _), &engine.cancel)?)?;
+            let parts: Vec<_> = runs
+                .into_iter()
+                .map(|(_, rows)| table.pieces(rows))
+                .collect();
+            let slices = consecutive(parts.iter().map(Vec::len));
+            let pieces = parts.into_iter().flatten().collect();
+            Ok(Some((scan::pieced(sorted.info(), pieces), slices)))
         })
     }
 
@@ -142,6 +169,40 @@ impl Cluster for Controller {
     ) -> Result<Option<(Table, Findings)>> {
         self.on(engine, table, |attempt, shape| {
             groups::transposed(attempt, shape, request, settings)
+        })
+    }
+
+    fn ranked(
+        &self,
+        engine: &Engine,
+        table: &dyn TableReader,
+        request: &rank::Request,
+        settings: &Settings,
+    ) -> Result<Option<Table>> {
+        self.on(engine, table, |attempt, shape| {
+            groups::ranked(attempt, shape, request, settings)
+        })
+    }
+
+    fn correlations(
+        &self,
+        engine: &Engine,
+        table: &dyn TableReader,
+        request: &summary::Request,
+    ) -> Result<Option<Correlations>> {
+        self.on(engine, table, |attempt, shape| {
+            super::summary::correlations(attempt, shape, request).map(Some)
+        })
+    }
+
+    fn pairs_at(
+        &self,
+        engine: &Engine,
+        table: &dyn TableReader,
+        ranges: &[Range<u64>],
+    ) -> Result<Option<Vec<Vec<(f64, f64)>>>> {
+        self.on(engine, table, |attempt, shape| {
+            super::summary::pairs_at(attempt, shape, ranges).map(Some)
         })
     }
 

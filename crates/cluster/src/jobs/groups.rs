@@ -1,18 +1,20 @@
-//! Work on the whole BY groups of a sorted table: leaving out duplicates, and transposing.
+//! Work on the whole BY groups of a sorted table: finding them, leaving out duplicates, ranking and transposing.
 
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use caslet_columns::Column;
+use caslet_columns::{Cells, Column, compare_rows, find_column};
 use caslet_engine::cluster::Table;
+use caslet_engine::rank;
+use caslet_engine::scan::{self, ByRow};
 use caslet_engine::sort::{Duplicates, write_distinct};
 use caslet_engine::transpose::{self, By, Findings, first_group_rows, transpose_here};
 use caslet_store::{SortKey, TableInfo, TableWriter};
 use caslet_values::{ErrorKind, Result, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::runs::{ByRow, Run, counted, regrouped, runs};
+use super::runs::{Run, counted, regrouped, runs};
 use super::store::stored;
 use super::{Job, Kind};
 use crate::controller::{Attempt, Block};
@@ -83,6 +85,147 @@ fn whole_groups(
         shape,
         regrouped(&runs, starts.into_iter().chain(std::iter::repeat(None))),
     )))
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CheckOrder {
+    /// Only the keys' columns.
+    shape: Shape,
+    descending: Vec<bool>,
+}
+
+impl Job for CheckOrder {
+    const KIND: Kind = Kind::CheckOrder;
+    type Item = Range<u64>;
+    /// Whether each of the rows follows the one before it.
+    type Output = bool;
+
+    fn run(&self, site: &Arc<Site>, items: Vec<Range<u64>>) -> Result<Vec<Result<bool>>> {
+        let table = ByRow::new(site.open(&self.shape)?)?;
+        let follows = |before: &[Cells], last: usize, keys: &[Cells], row: usize| {
+            compare_rows(before, last, keys, row, &self.descending)
+                .is_none_or(|(_, order)| order.is_lt())
+        };
+        site.each(items, |rows| {
+            let (rows, mut before) = (
+                table.rows(rows.start.saturating_sub(1)..rows.end),
+                Vec::<Cells>::new(),
+            );
+            for block in scan::all_blocks(&site.engine, rows.as_ref())? {
+                let keys = self.shape.columns.iter().zip(block.columns());
+                let keys = keys
+                    .map(|(column, array)| column.cells(array))
+                    .collect::<Result<Vec<_>>>()?;
+                let starts_well = before
+                    .first()
+                    .is_none_or(|cells| follows(&before, cells.len() - 1, &keys, 0));
+                if !starts_well
+                    || !(1..block.num_rows()).all(|row| follows(&keys, row - 1, &keys, row))
+                {
+                    return Ok(false);
+                }
+                before = keys;
+            }
+            Ok(true)
+        })
+    }
+}
+
+/// The runs of whole groups of a table that is said to be in the order of `keys`.
+/// `None` if it is not, since a program can say so of any table, or if its groups would take many rows from their workers.
+pub fn in_place(
+    attempt: &Attempt<'_>,
+    shape: &Shape,
+    keys: &[SortKey],
+) -> Result<Option<Vec<Run>>> {
+    if !shape.is_counted() {
+        return Ok(None);
+    }
+    let places = keys
+        .iter()
+        .map(|key| find_column(&shape.columns, &key.column));
+    let check = CheckOrder {
+        shape: shape.selected(places.collect::<Result<_>>()?),
+        descending: keys.iter().map(|key| key.descending).collect(),
+    };
+    let blocks = runs(attempt, shape, 1)?;
+    if attempt.run(&check, blocks.clone())?.contains(&false) {
+        return Ok(None);
+    }
+    let by = By {
+        keys: keys.to_vec(),
+        not_sorted: true,
+        ..By::default()
+    };
+    let Some((_, whole)) = whole_groups(attempt, shape, &by, None)? else {
+        return Ok(None);
+    };
+    let is_moved = |(node, rows): &&Run| {
+        let middle = rows.start.midpoint(rows.end);
+        whole[whole.partition_point(|(_, run)| run.end <= middle)].0 != *node
+    };
+    let size = |(_, rows): &Run| rows.end - rows.start;
+    let moved: u64 = blocks.iter().filter(is_moved).map(size).sum();
+    Ok((moved * 8 <= blocks.iter().map(size).sum()).then_some(whole))
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ranking {
+    shape: Shape,
+    request: rank::Request,
+    settings: Travelling,
+    stowage: Stowage,
+}
+
+impl Job for Ranking {
+    const KIND: Kind = Kind::Ranking;
+    type Item = Range<u64>;
+    type Output = Vec<Block>;
+
+    fn run(&self, site: &Arc<Site>, items: Vec<Range<u64>>) -> Result<Vec<Result<Vec<Block>>>> {
+        let table = ByRow::new(site.open(&self.shape)?)?;
+        site.each(items, |rows| {
+            let (rows, mut stower) = (table.rows(rows), site.stower(self.stowage));
+            rank::rank(
+                &site.engine,
+                rows.as_ref(),
+                &self.request,
+                &self.settings.0,
+                &mut stower,
+            )?;
+            stower.finish()
+        })
+    }
+}
+
+pub fn ranked(
+    attempt: &Attempt<'_>,
+    table: &Shape,
+    request: &rank::Request,
+    settings: &Settings,
+) -> Result<Option<Table>> {
+    let settings = Travelling(Arc::new(settings.clone()));
+    let Some((shape, runs)) = whole_groups(attempt, table, &request.by, Some(settings.clone()))?
+    else {
+        return Ok(None);
+    };
+    let controller = attempt.controller;
+    let lot = controller.new_lot(table.passing_copies());
+    let stowage = Stowage::new(&lot, runs.len() == 1);
+    let blocks = attempt.run(
+        &Ranking {
+            shape,
+            request: request.clone(),
+            settings,
+            stowage,
+        },
+        runs,
+    )?;
+    attempt.note("ranking");
+    let blocks = controller.register(&lot, blocks.into_iter().flatten());
+    Ok(Some(
+        controller.table(TableInfo::new(request.output.clone()), blocks),
+    ))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use caslet_columns::{Column, arrow_error, number_array};
 use caslet_engine::cluster::{Fragment, Shares, Table};
 use caslet_engine::scan;
 use caslet_store::{MemoryTable, TableInfo, TableReader, TableWriter};
-use caslet_values::Result;
+use caslet_values::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -73,7 +73,7 @@ impl TableReader for Numbered {
     }
 }
 
-/// The rows that came of each slice, without the column that numbers it.
+/// The rows that came of each slice, without the column that numbers it. Only slices in order can be put among those of other workers.
 fn by_slice(result: &MemoryTable) -> Result<Vec<(usize, Vec<RecordBatch>)>> {
     let mut parts: Vec<(usize, Vec<RecordBatch>)> = Vec::new();
     for block in result.blocks() {
@@ -91,9 +91,14 @@ fn by_slice(result: &MemoryTable) -> Result<Vec<(usize, Vec<RecordBatch>)>> {
             .chunk_by(|left, right| left == right)
         {
             let (slice, own) = (same[0] as usize, rows.slice(start, same.len()));
-            match parts.last_mut().filter(|(known, _)| *known == slice) {
-                Some((_, blocks)) => blocks.push(own),
-                None => parts.push((slice, vec![own])),
+            match parts.last_mut() {
+                Some((known, blocks)) if *known == slice => blocks.push(own),
+                Some((known, _)) if *known > slice => {
+                    return Err(Error::internal(
+                        "a query's rows left the order of their slices",
+                    ));
+                }
+                _ => parts.push((slice, vec![own])),
             }
             start += same.len();
         }
@@ -228,4 +233,31 @@ pub fn evaluate(attempt: &Attempt<'_>, fragment: &Fragment) -> Result<(Table, Ve
     };
     attempt.note("query");
     Ok((result, reports.into_iter().map(ByteBuf::into_vec).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizes_by_slice(blocks: &[&[f64]]) -> Result<Vec<(usize, usize)>> {
+        let block = |slices: &&[f64]| {
+            scan::unnamed_block(vec![number_array(slices.to_vec()); 2], slices.len()).unwrap()
+        };
+        let info = TableInfo::new(vec![Column::number("x"), Column::number("")]);
+        let table = MemoryTable::from_blocks(info, blocks.iter().map(block).collect())?;
+        let size = |blocks: Vec<RecordBatch>| blocks.iter().map(RecordBatch::num_rows).sum();
+        Ok(by_slice(&table)?
+            .into_iter()
+            .map(|(slice, blocks)| (slice, size(blocks)))
+            .collect())
+    }
+
+    #[test]
+    fn rows_are_parted_by_slice_only_in_its_order() {
+        assert_eq!(
+            sizes_by_slice(&[&[0.0, 3.0], &[3.0, 6.0]]).unwrap(),
+            [(0, 1), (3, 2), (6, 1)]
+        );
+        assert!(sizes_by_slice(&[&[0.0, 3.0], &[0.0]]).is_err());
+    }
 }

@@ -74,7 +74,12 @@ pub fn blocks(
         &Read(shape.clone(), columns.to_vec()),
         shape.homes(attempt)?[slices].to_vec(),
     )?;
-    received(attempt, read.iter().flatten())
+    let blocks = received(attempt, read.iter().flatten())?;
+    attempt
+        .engine
+        .passage
+        .count_read(blocks.iter().map(RecordBatch::num_rows).sum());
+    Ok(blocks)
 }
 
 pub fn sizes(attempt: &Attempt<'_>, shape: &Shape, slices: Range<usize>) -> Result<Vec<usize>> {

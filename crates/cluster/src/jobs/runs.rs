@@ -16,7 +16,7 @@ pub type Run = (NodeId, Range<u64>);
 
 /// The same rows, in slices of known sizes. A filtered table is stored for that, with only the columns that will be read.
 pub fn counted(attempt: &Attempt<'_>, shape: &Shape, read: &[usize]) -> Result<Shape> {
-    if (0..shape.slice_count()).all(|slice| shape.slice_rows(slice).is_some()) {
+    if shape.is_counted() {
         return Ok(shape.clone());
     }
     let narrow = shape.selected(read.to_vec());
@@ -59,43 +59,15 @@ pub fn regrouped(runs: &[Run], starts: impl IntoIterator<Item = Option<u64>>) ->
     moved
 }
 
-/// A counted table on a worker, read by row numbers.
-pub struct ByRow {
-    table: Table,
-    /// The rows before each slice, and then all.
-    starts: Vec<u64>,
-}
-
-impl ByRow {
-    pub fn new(table: Table) -> Result<Self> {
-        let mut starts = vec![0];
-        for slice in 0..table.slice_count() {
-            let rows = table
-                .slice_rows(slice)
-                .ok_or_else(|| Error::internal("a table's rows were not counted"))?;
-            starts.push(starts[slice] + rows as u64);
-        }
-        Ok(Self { table, starts })
-    }
-
-    /// Those of `rows` that the table has.
-    pub fn rows(&self, rows: Range<u64>) -> Table {
-        let first = self.starts.partition_point(|&start| start <= rows.start) - 1;
-        let piece = |slice: usize| {
-            let [start, end] = [rows.start, rows.end].map(|row| {
-                (row.clamp(self.starts[slice], self.starts[slice + 1]) - self.starts[slice])
-                    as usize
-            });
-            (start < end).then(|| Piece {
-                table: self.table.clone(),
-                slice,
-                rows: Some(start..end),
-            })
-        };
-        let slices =
-            (first..self.table.slice_count()).take_while(|&slice| self.starts[slice] < rows.end);
-        scan::pieced(self.table.info(), slices.filter_map(piece).collect())
-    }
+/// For each range of the rows of a counted table, the worker of its first row.
+pub fn placed(attempt: &Attempt<'_>, shape: &Shape, ranges: &[Range<u64>]) -> Result<Vec<Run>> {
+    let runs = runs(attempt, shape, u64::MAX)?;
+    let home = |rows: &Range<u64>| {
+        let run = runs.get(runs.partition_point(|(_, own)| own.end <= rows.start));
+        run.map(|(node, _)| (*node, rows.clone()))
+            .ok_or_else(|| Error::internal("rows were asked for that a table lacks"))
+    };
+    ranges.iter().map(home).collect()
 }
 
 /// Some slices of a table, as a table.

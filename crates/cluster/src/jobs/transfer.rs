@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::runs::share_of;
 use super::{Job, Kind};
 use crate::tables::Shape;
-use crate::worker::Site;
+use crate::worker::{Guard, Site};
 use crate::{Controller, locked};
 
 /// A slice of a source that a worker read.
@@ -40,6 +40,7 @@ pub struct SharedSource {
     planned: Table,
     readers: usize,
     deals: bool,
+    is_confined: bool,
     found: Arc<Mutex<Found>>,
 }
 
@@ -67,11 +68,13 @@ impl Job for Probe {
 
 impl SharedSource {
     /// `planned` must have a recipe. With `deals`, the readers deal their blocks to all workers.
-    pub fn new(planned: Table, readers: usize, deals: bool) -> Self {
+    /// For a session that `is_confined`, they keep to the source's own folder.
+    pub fn new(planned: Table, readers: usize, deals: bool, is_confined: bool) -> Self {
         Self {
             planned,
             readers,
             deals,
+            is_confined,
             found: Arc::default(),
         }
     }
@@ -100,6 +103,10 @@ impl SharedSource {
 
     pub(crate) fn readers(&self) -> usize {
         self.readers
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.is_confined
     }
 
     pub(crate) fn deals(&self) -> bool {
@@ -168,21 +175,31 @@ impl TableReader for SharedSource {
 pub struct Save {
     shape: Shape,
     recipe: Recipe,
+    is_confined: bool,
 }
 
 impl Job for Save {
     const KIND: Kind = Kind::Save;
     /// The part's number, and its slices.
     type Item = (usize, Range<usize>);
-    type Output = (serde_json::Value, Vec<Message>);
+    /// The receipt and what was logged, or else why the worker cannot take part.
+    type Output = Result<(serde_json::Value, Vec<Message>), String>;
 
     fn run(&self, site: &Arc<Site>, items: Vec<Self::Item>) -> Result<Vec<Result<Self::Output>>> {
-        let (table, source) = (
+        let (table, guard) = (
             site.open(&self.shape)?,
-            (site.node.open_source)(&self.recipe.source, &site.engine)?,
+            Guard::new(site, &self.recipe, self.is_confined)?,
         );
         let write = |(part, slices): Self::Item| {
-            let mut writer = source.create_part(&self.recipe.plan, part, site.as_ref())?;
+            let mut writer = match guard.source.create_part(&self.recipe.plan, part, &guard) {
+                Err(cause) if cause.kind() != ErrorKind::Cancelled => {
+                    return Ok(Err(format!(
+                        "The worker {} cannot write there. {cause}",
+                        site.own.address
+                    )));
+                }
+                writer => writer?,
+            };
             let share = share_of(&table, slices);
             scan::for_each_wave(
                 &site.engine,
@@ -190,29 +207,50 @@ impl Job for Save {
                 &scan::all_columns(share.as_ref()),
                 &mut |blocks| writer.write(blocks),
             )?;
-            Ok((writer.finish()?, site.take_messages()))
+            Ok(Ok((writer.finish()?, site.take_messages())))
         };
         site.engine.install(|| site.each(items, write))
     }
 }
 
-/// Has up to `writers` workers each write one part of the table, and hands the parts to `writer`, which the caller commits.
-/// After a failure, `renew` makes another writer, so that nothing of the old attempt can reach the table.
+pub struct Saving<'a> {
+    /// Makes another writer after a failure, so that nothing of the old attempt can reach the table.
+    pub renew: &'a dyn Fn() -> Result<Box<dyn TableWriter>>,
+    /// The most workers that are to write.
+    pub writers: &'a dyn Fn(&Recipe) -> usize,
+    /// As for [`SharedSource::new`].
+    pub is_confined: bool,
+}
+
+/// Has some workers each write one part of the table, and hands the parts to `writer`, which the caller commits.
 /// Returns how many did, and what they logged. The inner error says why they cannot; `writer` has then taken nothing.
 pub fn save(
     engine: &Engine,
     table: &dyn TableReader,
     writer: &mut Box<dyn TableWriter>,
-    renew: &dyn Fn() -> Result<Box<dyn TableWriter>>,
-    writers: usize,
+    &Saving {
+        renew,
+        writers,
+        is_confined,
+    }: &Saving<'_>,
 ) -> Result<Result<(usize, Vec<Message>), String>> {
     let Some((controller, shape)) = Controller::with_workers(engine).zip(Shape::of(table)) else {
         return Ok(Err("The rows to save are on the controller.".to_owned()));
     };
     let Some(recipe) = writer.recipe()? else {
-        return Ok(Err("This kind of file or table has one writer.".to_owned()));
+        return Ok(Err(
+            "Only the controller can write this file or table.".to_owned()
+        ));
     };
-    let (mut job, mut is_used) = (Save { shape, recipe }, false);
+    let writers = writers(&recipe);
+    let (mut job, mut is_used) = (
+        Save {
+            shape,
+            recipe,
+            is_confined,
+        },
+        false,
+    );
     let parts = controller.attempt(engine, |attempt| {
         if std::mem::replace(&mut is_used, true) {
             *writer = renew()?;
@@ -246,7 +284,13 @@ pub fn save(
                 .collect(),
         )
     })?;
-    let (receipts, messages): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    let (receipts, messages): (Vec<_>, Vec<_>) = match parts.into_iter().collect() {
+        Ok(parts) => parts,
+        Err(refusal) => {
+            *writer = renew()?;
+            return Ok(Err(refusal));
+        }
+    };
     receipts
         .into_iter()
         .try_for_each(|receipt| writer.add_part(receipt))?;

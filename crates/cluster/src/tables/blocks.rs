@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::RecordBatch;
-use caslet_engine::cluster::Table;
+use caslet_engine::cluster::{Passage, Table};
 use caslet_engine::scan::unnamed_block;
 use caslet_store::{Recipe, TableInfo, TableReader};
 use caslet_values::{Cancel, Error, Result};
@@ -75,7 +75,7 @@ pub trait Holdings: Send + Sync {
         0
     }
 
-    fn reopen(&self, _recipe: &Recipe) -> Result<Table> {
+    fn reopen(&self, _recipe: &Recipe, _is_confined: bool) -> Result<Table> {
         Err(Error::internal(
             "the controller lost the source that it planned",
         ))
@@ -90,6 +90,7 @@ impl Holdings for Controller {
         rows: Range<usize>,
         columns: &[usize],
     ) -> Result<RecordBatch> {
+        Passage::count_read_by_task(rows.len());
         let (controller, id, holders, columns) = (
             self.clone(),
             block.id,

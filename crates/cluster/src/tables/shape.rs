@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use caslet_columns::Column;
 use caslet_engine::cluster::Table;
-use caslet_engine::scan::{self, Derivation, Piece};
+use caslet_engine::scan::{self, Derivation, Formula, Patch, Piece};
 use caslet_engine::step::Journal;
 use caslet_store::{MemoryTable, Recipe, TableInfo, TableReader};
 use caslet_syntax::expr::Expr;
@@ -33,6 +33,7 @@ pub enum Origin {
     Source {
         recipe: Box<Recipe>,
         slices: usize,
+        is_confined: bool,
         #[serde(skip)]
         planned: Option<SharedSource>,
     },
@@ -42,6 +43,10 @@ pub enum Origin {
     Pieces(Vec<Shape>, Vec<(usize, usize, Option<Range<usize>>)>),
     Numbered(Box<Shape>, Vec<u64>),
     Conformed(Box<Shape>),
+    Derived(Box<Shape>, Vec<usize>, Arc<Formula>, Travelling),
+    Flagged(Box<Shape>, usize),
+    /// The old table, and its changes.
+    Patched(Box<Shape>, Box<Shape>, Patch),
 }
 
 impl Shape {
@@ -55,6 +60,7 @@ impl Shape {
             Origin::Source {
                 recipe: Box::new(source.recipe()?),
                 slices: table.slice_count(),
+                is_confined: source.is_confined(),
                 planned: Some(source.clone()),
             }
         } else {
@@ -71,6 +77,16 @@ impl Shape {
                     Origin::Numbered(inner(table)?, starts.to_vec())
                 }
                 Derivation::Conformed(table) => Origin::Conformed(inner(table)?),
+                Derivation::Derived(table, sources, formula, settings) => Origin::Derived(
+                    inner(table)?,
+                    sources.to_vec(),
+                    formula.clone(),
+                    Travelling(settings.clone()),
+                ),
+                Derivation::Flagged(table, flag) => Origin::Flagged(inner(table)?, flag),
+                Derivation::Patched(old, changes, patch) => {
+                    Origin::Patched(inner(old)?, inner(changes)?, patch.clone())
+                }
                 Derivation::Pieces(pieces) => {
                     let (mut tables, mut places, mut described) =
                         (Vec::new(), HashMap::new(), Vec::new());
@@ -160,8 +176,13 @@ impl Shape {
                 planned: Some(planned),
                 ..
             } => Arc::new(planned.clone()),
-            Origin::Source { recipe, slices, .. } => {
-                let table = holdings.reopen(recipe)?;
+            Origin::Source {
+                recipe,
+                slices,
+                is_confined,
+                ..
+            } => {
+                let table = holdings.reopen(recipe, *is_confined)?;
                 if table.slice_count() != *slices
                     || !table
                         .info()
@@ -191,6 +212,19 @@ impl Shape {
                 self.columns.last().map_or("", |last| &last.name),
             ),
             Origin::Conformed(from) => scan::conformed(from.open(holdings, cancel)?, &info),
+            Origin::Derived(from, sources, formula, settings) => {
+                let (from, column) = (
+                    from.open(holdings, cancel)?,
+                    self.columns[from.columns.len()].clone(),
+                );
+                scan::with_formula(from, column, sources.clone(), formula.clone(), &settings.0)?.0
+            }
+            Origin::Flagged(from, flag) => scan::flagged(from.open(holdings, cancel)?, *flag),
+            Origin::Patched(old, changes, patch) => scan::patched_by(
+                old.open(holdings, cancel)?,
+                changes.open(holdings, cancel)?,
+                patch.clone(),
+            )?,
             Origin::Pieces(tables, pieces) => {
                 let tables = tables
                     .iter()
@@ -215,8 +249,16 @@ impl Shape {
             Origin::Selected(from, _)
             | Origin::Matching(from, ..)
             | Origin::Numbered(from, _)
+            | Origin::Derived(from, ..)
+            | Origin::Flagged(from, _)
+            | Origin::Patched(from, ..)
             | Origin::Conformed(from) => from.slice_count(),
         }
+    }
+
+    /// Whether each slice knows its size.
+    pub fn is_counted(&self) -> bool {
+        (0..self.slice_count()).all(|slice| self.slice_rows(slice).is_some())
     }
 
     /// The rows of a slice, where its blocks tell.
@@ -224,16 +266,18 @@ impl Shape {
         match &self.origin {
             Origin::Blocks(blocks) => Some(blocks.list[slice].rows),
             Origin::Rows(rows) => rows[slice].block().ok().map(|block| block.num_rows()),
-            Origin::Source { .. } | Origin::Matching(..) => None,
+            Origin::Source { .. } | Origin::Matching(..) | Origin::Flagged(..) => None,
+            Origin::Patched(_, _, patch) => Some(patch.slice_rows(slice)),
             Origin::Pieces(tables, pieces) => {
                 let (table, slice, rows) = &pieces[slice];
                 rows.as_ref()
                     .map(Range::len)
                     .or_else(|| tables[*table].slice_rows(*slice))
             }
-            Origin::Selected(from, _) | Origin::Numbered(from, _) | Origin::Conformed(from) => {
-                from.slice_rows(slice)
-            }
+            Origin::Selected(from, _)
+            | Origin::Numbered(from, _)
+            | Origin::Derived(from, ..)
+            | Origin::Conformed(from) => from.slice_rows(slice),
         }
     }
 
@@ -244,6 +288,9 @@ impl Shape {
             Origin::Selected(from, _)
             | Origin::Matching(from, ..)
             | Origin::Numbered(from, _)
+            | Origin::Derived(from, ..)
+            | Origin::Flagged(from, _)
+            | Origin::Patched(from, ..)
             | Origin::Conformed(from) => from.root(slice),
             root => (root, slice),
         }
@@ -258,6 +305,7 @@ impl Shape {
             {
                 from.whole_block(slice)
             }
+            Origin::Patched(old, _, patch) if patch.spares(slice) => old.whole_block(slice),
             Origin::Conformed(from) if from.columns == self.columns => from.whole_block(slice),
             Origin::Pieces(tables, pieces) => {
                 let (table, slice, rows) = &pieces[slice];
@@ -277,7 +325,10 @@ impl Shape {
             Origin::Selected(from, _)
             | Origin::Matching(from, ..)
             | Origin::Numbered(from, _)
+            | Origin::Derived(from, ..)
+            | Origin::Flagged(from, _)
             | Origin::Conformed(from) => from.stored(),
+            Origin::Patched(old, changes, _) => [old.stored(), changes.stored()].concat(),
         }
     }
 

@@ -98,6 +98,7 @@ impl Dealer {
 
     fn deal(&mut self, blocks: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
         for block in blocks {
+            self.engine.passage.count_dealt(block.num_rows());
             let id = BlockId {
                 lot: self.lot.id,
                 number: (self.blocks.len() + self.sending.len()) as u64,

@@ -1,9 +1,11 @@
 //! A worker: it holds blocks, and runs tasks on them.
 
+mod guard;
 mod node;
 mod site;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +14,7 @@ use axum::routing::post;
 use caslet_engine::Engine;
 use caslet_store::{DataSource, SourceDefinition};
 use caslet_values::{Cancel, Error, ErrorKind, Result};
+pub(crate) use guard::Guard;
 pub(crate) use node::Node;
 pub(crate) use site::{Site, Stowage, Stower};
 use tonic::transport::Server;
@@ -32,6 +35,9 @@ const LARGEST_FRAME: u32 = 1 << 20;
 
 pub type OpenSource = fn(&SourceDefinition, &Engine) -> Result<Arc<dyn DataSource>>;
 
+/// A path with its links followed.
+pub type RealPlace = fn(&Path) -> Option<PathBuf>;
+
 pub struct WorkerOptions {
     /// The controller.
     pub join: String,
@@ -42,6 +48,7 @@ pub struct WorkerOptions {
     pub key: ClusterKey,
     pub engine: Engine,
     pub open_source: OpenSource,
+    pub real_place: RealPlace,
     /// Has it hand its blocks to the others, and end.
     pub leave: Cancel,
 }
@@ -91,6 +98,7 @@ async fn serve(
         key,
         engine,
         open_source,
+        real_place,
         leave,
     }: WorkerOptions,
 ) -> Result<()> {
@@ -124,7 +132,7 @@ async fn serve(
         None if bound.ip().is_unspecified() => SocketAddr::new(own()?, bound.port()).to_string(),
         None => bound.to_string(),
     };
-    let mut node = Node::new(&key, engine, open_source, leave)?;
+    let mut node = Node::new(&key, engine, open_source, real_place, leave)?;
     node.door = open_door(listen, &address, &node.engine);
     let node = Arc::new(node);
     let calls = post(node::answer)

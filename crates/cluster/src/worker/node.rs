@@ -13,7 +13,7 @@ use caslet_engine::Engine;
 use caslet_store::{MemoryTable, TableBuilder, TableInfo};
 use caslet_values::{Cancel, Error, Result};
 
-use super::OpenSource;
+use super::{OpenSource, RealPlace};
 use crate::net::{BlockId, Call, ClusterKey, Links, NodeId, Peer, Release, Vitals, wire};
 use crate::{ControllerOptions, locked};
 
@@ -21,6 +21,7 @@ pub struct Node {
     pub engine: Engine,
     pub links: Arc<Links>,
     pub open_source: OpenSource,
+    pub real_place: RealPlace,
     pub leave: Cancel,
     pub door: String,
     /// Its number, and when it last heard from the controller.
@@ -54,12 +55,14 @@ impl Node {
         key: &ClusterKey,
         engine: Engine,
         open_source: OpenSource,
+        real_place: RealPlace,
         leave: Cancel,
     ) -> Result<Self> {
         Ok(Self {
             engine,
             links: Arc::new(Links::new(key, ControllerOptions::DEFAULT_PATIENCE)?),
             open_source,
+            real_place,
             leave,
             door: String::new(),
             membership: Mutex::default(),

@@ -9,10 +9,10 @@ use caslet_columns::arrow_error;
 use caslet_engine::cluster::Table;
 use caslet_engine::{Engine, Tuning, scan};
 use caslet_store::{Recipe, TableReader, TableWriter};
-use caslet_values::{Access, Cancel, Error, Host, Message, Result, Settings};
+use caslet_values::{Cancel, Error, Message, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Node;
+use super::{Guard, Node};
 use crate::controller::{Block, Lot};
 use crate::jobs::Orders;
 use crate::locked;
@@ -127,6 +127,10 @@ impl Site {
         })
     }
 
+    pub fn log(&self, message: Message) {
+        locked(&self.messages).push(message);
+    }
+
     /// What the task's sources have logged and found so far.
     pub fn take_messages(&self) -> Vec<Message> {
         let mut messages = std::mem::take(&mut *locked(&self.messages));
@@ -235,30 +239,13 @@ impl Holdings for Site {
         fetched.map_err(|cause| self.disrupted(cause))
     }
 
-    fn reopen(&self, recipe: &Recipe) -> Result<Table> {
-        let source = (self.node.open_source)(&recipe.source, &self.engine)?;
-        let table = self.engine.install(|| source.reopen(&recipe.plan, self))?;
+    fn reopen(&self, recipe: &Recipe, is_confined: bool) -> Result<Table> {
+        let guard = Guard::new(self, recipe, is_confined)?;
+        let table = self
+            .engine
+            .install(|| guard.source.reopen(&recipe.plan, &guard))?;
         locked(&self.sources).push(table.clone());
         Ok(table)
-    }
-}
-
-/// The host of a source. The controller has checked the plan against its session's policy.
-impl Host for Site {
-    fn settings(&self) -> Arc<Settings> {
-        Arc::default()
-    }
-
-    fn cancel(&self) -> &Cancel {
-        &self.engine.cancel
-    }
-
-    fn log(&self, message: Message) {
-        locked(&self.messages).push(message);
-    }
-
-    fn allow(&self, _: Access<'_>) -> Result<()> {
-        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use arrow::compute::concat;
 use arrow_array::{Array, RecordBatch};
 use caslet_columns::{arrow_error, block, missing_array, schema_of};
+use caslet_compiler::NamedTable;
 use caslet_store::{MemoryTable, TableBuilder, TableReader, TableWriter};
 use caslet_values::{OwnedValue, Result};
 
@@ -90,6 +91,32 @@ impl Iterator for Blocks<'_> {
         }
         self.ready.pop_front().map(Ok)
     }
+}
+
+/// The whole table, outside the memory budget.
+pub fn all_blocks(engine: &Engine, table: &dyn TableReader) -> Result<Vec<RecordBatch>> {
+    Blocks::new(engine, table, &all_columns(table)).collect()
+}
+
+/// The `wanted` columns of a table that a step names as it runs, and the number of its rows.
+pub fn named_table(
+    engine: &Engine,
+    name: String,
+    table: &dyn TableReader,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<(NamedTable, u64)> {
+    let columns = table.info().columns.iter().cloned().enumerate();
+    let (places, columns): (Vec<_>, _) = columns.filter(|(_, column)| wanted(&column.name)).unzip();
+    let blocks = Blocks::new(engine, table, &places).collect::<Result<Vec<_>>>()?;
+    let rows = blocks.iter().map(|block| block.num_rows() as u64).sum();
+    Ok((
+        NamedTable {
+            name,
+            columns,
+            blocks,
+        },
+        rows,
+    ))
 }
 
 /// Gives `consume` all blocks in order, a wave at a time, while the next wave is read. It runs on the engine's pool

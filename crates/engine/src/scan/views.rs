@@ -12,7 +12,10 @@ use caslet_syntax::expr::Expr;
 use caslet_values::{Result, Settings};
 
 use super::conformed::Conformed;
+use super::derived::Derived;
+use super::patched::Patched;
 use super::stream::slice_sizes;
+use super::{Formula, Patch};
 use crate::Engine;
 
 type Table = Arc<dyn TableReader>;
@@ -25,17 +28,23 @@ pub enum Derivation<'a> {
     /// With the number of rows before each slice.
     Numbered(&'a Table, &'a [u64]),
     Conformed(&'a Table),
+    /// With the columns that the formula reads.
+    Derived(&'a Table, &'a [usize], &'a Arc<Formula>, &'a Arc<Settings>),
+    Flagged(&'a Table, usize),
+    /// The old table, and its changes.
+    Patched(&'a Table, &'a Table, &'a Patch),
 }
 
 pub fn derivation(table: &dyn TableReader) -> Option<Derivation<'_>> {
     let view = table.as_any()?;
     let matching = || {
-        let Filtered {
-            table, condition, ..
-        } = view.downcast_ref()?;
-        condition
-            .as_ref()
-            .map(|(condition, settings)| Derivation::Matching(table, condition, settings))
+        let view: &Filtered = view.downcast_ref()?;
+        Some(match view.test.as_ref()? {
+            Test::Where(condition, settings) => {
+                Derivation::Matching(&view.table, condition, settings)
+            }
+            Test::Flag(flag) => Derivation::Flagged(&view.table, *flag),
+        })
     };
     (view
         .downcast_ref()
@@ -52,6 +61,8 @@ pub fn derivation(table: &dyn TableReader) -> Option<Derivation<'_>> {
         view.downcast_ref()
             .map(|view: &Conformed| Derivation::Conformed(&view.table))
     })
+    .or_else(|| view.downcast_ref().and_then(Derived::derivation))
+    .or_else(|| view.downcast_ref().map(Patched::derivation))
     .or_else(matching)
 }
 
@@ -160,6 +171,20 @@ pub fn filtered(table: Table, tested: Vec<usize>, choose: RowChoice) -> Table {
     filtered_by(table, tested, choose, None)
 }
 
+/// The rows whose number in the column `flag` is above zero.
+pub fn flagged(table: Table, flag: usize) -> Table {
+    let column = table.info().columns[flag].clone();
+    let choose: RowChoice = Box::new(move |arrays, _| {
+        let flags = column.numbers(&arrays[0])?;
+        Ok((0..)
+            .zip(&flags)
+            .filter(|(_, flag)| **flag > 0.0)
+            .map(|(row, _)| row)
+            .collect())
+    });
+    Filtered::table(table, vec![flag], choose, Some(Test::Flag(flag)))
+}
+
 /// `condition` is what `choose` was compiled from.
 pub(super) fn filtered_by(
     table: Table,
@@ -167,16 +192,8 @@ pub(super) fn filtered_by(
     choose: RowChoice,
     condition: Option<(Expr, Arc<Settings>)>,
 ) -> Table {
-    Arc::new(Filtered {
-        info: TableInfo {
-            rows: None,
-            ..table.info().clone()
-        },
-        table,
-        tested,
-        choose,
-        condition,
-    })
+    let test = condition.map(|(condition, settings)| Test::Where(Box::new(condition), settings));
+    Filtered::table(table, tested, choose, test)
 }
 
 /// The rows of a block with these ascending numbers, shared when they lie together.
@@ -202,7 +219,29 @@ struct Filtered {
     info: TableInfo,
     tested: Vec<usize>,
     choose: RowChoice,
-    condition: Option<(Expr, Arc<Settings>)>,
+    test: Option<Test>,
+}
+
+/// What a [`RowChoice`] was made from.
+enum Test {
+    Where(Box<Expr>, Arc<Settings>),
+    Flag(usize),
+}
+
+impl Filtered {
+    fn table(table: Table, tested: Vec<usize>, choose: RowChoice, test: Option<Test>) -> Table {
+        let info = TableInfo {
+            rows: None,
+            ..table.info().clone()
+        };
+        Arc::new(Self {
+            table,
+            info,
+            tested,
+            choose,
+            test,
+        })
+    }
 }
 
 impl TableReader for Filtered {

@@ -144,6 +144,7 @@ impl Summary {
             extremes: self.extremes.clone(),
         };
         summary.sort_values(engine)?;
+        super::outline::fill(engine, &mut summary.groups)?;
         Ok(summary)
     }
 

@@ -6,8 +6,10 @@ use caslet_values::Result;
 use serde::{Deserialize, Serialize};
 
 use super::accumulate::{Plan, Powers, centered, gather, powers};
+use super::outline::{self, Outline, Point, Stored};
 use super::{Group, Request, Summary};
 use crate::Engine;
+use crate::cluster::Table;
 use crate::group::{Level, fold_groups, join_found};
 
 #[derive(Serialize, Deserialize)]
@@ -15,21 +17,23 @@ pub struct Partial {
     levels: Vec<Vec<Level>>,
     groups: Vec<Group>,
     rows_read: u64,
+    stored_points: u64,
 }
 
 /// Takes the means of each partial's groups, and gives its [`Partial::powers`].
 pub type SecondPass<'a> = dyn FnMut(Vec<Vec<f64>>) -> Result<Vec<Vec<Powers>>> + 'a;
 
 impl Partial {
-    /// `slices` has each slice's number in the whole table.
+    /// `slices` has each slice's number in the whole table. Also gives the values, each with its mass, that the worker is to store.
     pub fn new(
         engine: &Engine,
         share: &dyn TableReader,
         slices: &[usize],
         request: &Request,
-    ) -> Result<Self> {
-        let (summary, _) = gather(engine, share, &Plan::new(request), &|_| ())?;
-        let mut groups = summary.groups;
+    ) -> Result<(Self, Vec<Point>)> {
+        let (mut summary, _) = gather(engine, share, &Plan::new(request), &|_| ())?;
+        summary.sort_values(engine)?;
+        let (mut groups, mut points) = (summary.groups, Vec::new());
         let moved = |position: &mut u64| {
             if let Some(&slice) = slices.get((*position >> 32) as usize) {
                 *position = (slice as u64) << 32 | *position & u64::from(u32::MAX);
@@ -42,12 +46,28 @@ impl Partial {
                 .iter_mut()
                 .flatten()
                 .for_each(|row| moved(&mut row.position));
+            for variable in &mut group.variables {
+                let sorted = variable.distribution.take();
+                variable.outline =
+                    sorted.map(|sorted| Box::new(Outline::of(&sorted, request, &mut points)));
+            }
         }
-        Ok(Self {
+        let partial = Self {
             levels: summary.keys.iter().map(|key| key.levels.clone()).collect(),
             groups,
             rows_read: summary.rows_read,
-        })
+            stored_points: points.len() as u64,
+        };
+        Ok((partial, points))
+    }
+
+    /// The values that it holds itself.
+    pub fn point_count(&self) -> usize {
+        let variables = self.groups.iter().flat_map(|group| &group.variables);
+        variables
+            .flat_map(|variable| &variable.outline)
+            .map(|outline| outline.point_count())
+            .sum()
     }
 
     /// For each variable of each group, the sums of the powers of its deviations from the given mean.
@@ -62,12 +82,13 @@ impl Partial {
         powers(engine, share, &Plan::new(request), &numberings, means)
     }
 
-    /// There is at least one partial.
+    /// There is at least one partial. `points` has those that each of them gave to be stored, in turn.
     pub fn join(
         engine: &Engine,
         columns: &[Column],
         request: &Request,
         partials: Vec<Self>,
+        points: Table,
         second_pass: &mut SecondPass<'_>,
     ) -> Result<Summary> {
         let (plan, width) = (Plan::new(request), request.variables.len());
@@ -92,16 +113,18 @@ impl Partial {
             .map(|levels| summary.empty_group(levels))
             .collect();
         summary.keys = joined.keys.into();
+        let (stored, mut first_point) = (Stored::new(points, request), 0);
         for (partial, numbering) in partials.into_iter().zip(&numberings) {
             engine.cancel.check()?;
-            for (group, &number) in partial.groups.into_iter().zip(numbering) {
+            for (mut group, &number) in partial.groups.into_iter().zip(numbering) {
                 let total = &mut summary.groups[number as usize];
                 total.rows += group.rows;
                 total.first_seen = total.first_seen.min(group.first_seen);
-                for (total, more) in total.variables.iter_mut().zip(&group.variables) {
+                for (total, more) in total.variables.iter_mut().zip(&mut group.variables) {
                     total.moments.add_sums(&more.moments);
-                    if let Some(values) = &more.distribution {
-                        total.distribution.get_or_insert_default().append(values);
+                    if let Some(outline) = &mut more.outline {
+                        outline.attach(&stored, first_point);
+                        total.outline.get_or_insert_default().append(outline);
                     }
                 }
                 for ((wanted, chosen), more) in request
@@ -113,6 +136,7 @@ impl Partial {
                     wanted.merge(chosen, more);
                 }
             }
+            first_point += partial.stored_points;
         }
         let lost_digits = summary
             .groups
@@ -121,7 +145,7 @@ impl Partial {
             .filter(|has_digits| !has_digits)
             .count()
             > 0;
-        centered(engine, &plan, summary, lost_digits, |means| {
+        let mut summary = centered(engine, &plan, summary, lost_digits, |means| {
             let of_group = |&group: &u32| &means[group as usize * width..][..width];
             let asked = numberings
                 .iter()
@@ -131,6 +155,8 @@ impl Partial {
                 super::accumulate::add_powers(&mut totals, sums.into_iter(), numbering, width);
             }
             Ok(totals)
-        })
+        })?;
+        outline::fill(engine, &mut summary.groups)?;
+        Ok(summary)
     }
 }

@@ -2,6 +2,7 @@
 
 use caslet_values::{MISSING, missing};
 
+use super::outline::Outline;
 use super::{Distribution, Moments, probability};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -120,13 +121,17 @@ pub struct Statistics {
     pub moments: Moments,
     /// Present when the request asked for a percentile or the mode, and there were rows.
     pub distribution: Option<Box<Distribution>>,
+    /// On a cluster: what `distribution` is made from. That then serves only the percentiles of the request.
+    pub(super) outline: Option<Box<Outline>>,
 }
 
 impl Statistics {
     /// Leaves the values to be sorted.
     pub(super) fn merge(&mut self, other: &Self) {
         self.moments.merge(&other.moments);
-        if let Some(more) = &other.distribution {
+        if let Some(more) = &other.outline {
+            self.outline.get_or_insert_default().append(more);
+        } else if let Some(more) = &other.distribution {
             self.distribution.get_or_insert_default().append(more);
         }
     }
@@ -192,6 +197,7 @@ impl Statistics {
                 get(Statistic::Percentile(75.0)) - get(Statistic::Percentile(25.0))
             }
             Statistic::Percentile(percent) => {
+                debug_assert!(self.outline.iter().all(|outline| outline.serves(percent)));
                 self.distribution.as_ref().map_or(MISSING, |values| {
                     values.percentile(percent, conventions.percentile_definition)
                 })

@@ -136,7 +136,11 @@ fn commit(
     if let Some(controller) = Controller::with_workers(engine)
         .filter(|_| !upload.doors.is_empty() && table.slice_count() > 0)
     {
-        table = Arc::new(SharedSource::new(table, controller.worker_count(), true));
+        let (workers, is_confined) = (
+            controller.worker_count(),
+            desk.session.policy().is_confined(),
+        );
+        table = Arc::new(SharedSource::new(table, workers, true, is_confined));
     }
     let mut writer = library(desk, &ask)?.create(&ask.table, info, &write_options(&ask))?;
     let rows = engine.install(|| scan::copy(engine, table.as_ref(), writer.as_mut()))?;

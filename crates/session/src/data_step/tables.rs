@@ -232,7 +232,7 @@ impl Tables for StepTables<'_> {
 
     fn read_input(&self, input: usize) -> Result<Vec<RecordBatch>> {
         let table = self.readers().swap_remove(input);
-        scan::Blocks::new(&self.session.engine, &*table, &scan::all_columns(&*table)).collect()
+        scan::all_blocks(&self.session.engine, &*table)
     }
 
     fn index_columns(&self, input: usize, index: &Name) -> Result<Vec<String>> {
@@ -329,25 +329,10 @@ impl Tables for StepTables<'_> {
             .session
             .open_table(&parse_named(text)?)
             .map_err(unplaced)?;
-        let (places, columns): (Vec<usize>, Vec<Column>) = table
-            .info()
-            .columns
-            .iter()
-            .cloned()
-            .enumerate()
-            .filter(|(_, column)| wanted(&column.name))
-            .unzip();
-        let blocks = scan::Blocks::new(&self.session.engine, &*table.reader, &places)
-            .collect::<Result<Vec<_>>>()?;
-        self.session.note_rows_read(
-            &table,
-            blocks.iter().map(|block| block.num_rows() as u64).sum(),
-        );
-        Ok(NamedTable {
-            name: table.name(),
-            columns,
-            blocks,
-        })
+        let (named, rows) =
+            scan::named_table(&self.session.engine, table.name(), &*table.reader, wanted)?;
+        self.session.note_rows_read(&table, rows);
+        Ok(named)
     }
 
     fn write_named(

@@ -3,6 +3,7 @@
 mod definition;
 mod names;
 mod options;
+mod parts;
 mod readers;
 mod recipe;
 
@@ -16,15 +17,19 @@ use caslet_store::{
 use caslet_values::{Access, Error, Host, Message, Result};
 pub use definition::{ENGINE, SRCTYPES, settle};
 pub use options::{TRANSFER_OPTIONS, format_of_type};
+pub use parts::takes_one_part;
+pub(crate) use parts::{Form, in_parts};
 pub use recipe::READ_ON_USE;
+use serde::Deserialize;
 use serde_json::Value;
 
 use self::options::{READ_OPTIONS, delimiter, read_options, spde, write_options};
+use self::parts::FilePlan;
 use self::readers::Readers;
 use self::recipe::Plan;
 use crate::parquet::PartPlan;
 use crate::tables::{Opened, create_through, open_version};
-use crate::{ExportOptions, Format, Location, delimited, notes_of};
+use crate::{Format, Location, notes_of};
 
 /// Runs work where rayon's parallel calls use the caller's threads.
 pub type Pool = Arc<dyn Fn(&mut (dyn FnMut() + Send)) -> Result<()> + Send + Sync>;
@@ -253,8 +258,8 @@ impl DataSource for Files {
         }
         let written = write_options(&options, format)?;
         let is_text = matches!(format, Format::Csv | Format::Tsv);
+        let origin = Some((self.definition.clone(), name.to_owned()));
         let Some(separator) = delimiter(if is_text { &options } else { request.options })? else {
-            let origin = Some((self.definition.clone(), name.to_owned()));
             let writer = self
                 .in_pool(|| create_through(origin, &location, format, info, if_exists, &written))?;
             if if_exists == IfExists::Replace {
@@ -268,16 +273,9 @@ impl DataSource for Files {
             ));
         }
         crate::tables::check_replaceable(&location, if_exists)?;
-        location.staged(|path| {
-            delimited::create(
-                path,
-                info,
-                ExportOptions {
-                    delimiter: vec![separator],
-                    ..ExportOptions::default()
-                },
-            )
-        })
+        let form = Form::Delimited(separator);
+        let writer = location.staged(|path| form.create(path, info.clone(), 0))?;
+        Ok(in_parts(writer, origin, &location, form, info))
     }
 
     fn delete(&self, name: &str, request: Request<'_>) -> Result<bool> {
@@ -312,9 +310,14 @@ impl DataSource for Files {
         part: usize,
         host: &dyn Host,
     ) -> Result<Box<dyn PartWriter>> {
-        let plan: PartPlan = serde_json::from_value(plan.clone()).map_err(Error::internal)?;
+        if let Ok(plan) = FilePlan::deserialize(plan) {
+            let folder = plan.folder(&self.place_for(&plan.name, host)?)?;
+            allow_table(&folder, writing, host)?;
+            return plan.writer(&folder, part);
+        }
+        let plan = PartPlan::deserialize(plan).map_err(Error::internal)?;
         let location = self.place_for(&plan.name, host)?;
-        allow(&location, writing, host)?;
+        allow_table(&location, writing, host)?;
         plan.writer(location, part)
     }
 

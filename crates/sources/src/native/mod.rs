@@ -8,11 +8,14 @@
 //! ```
 //! Integers are little-endian. Segments stand alone, so they are encoded in parallel, and read or mapped one by one.
 
+mod join;
 mod read;
 #[cfg(test)]
 mod tests;
 mod write;
 
+use caslet_values::{Error, Result};
+pub use join::join;
 pub use read::{NativeTable, map, of, open};
 use serde::{Deserialize, Serialize};
 pub use write::create;
@@ -41,4 +44,19 @@ struct Footer {
     compressed: bool,
     schema: Segment,
     blocks: Vec<Segment>,
+}
+
+impl Footer {
+    /// The end of the file.
+    fn trailer(&self) -> Result<Vec<u8>> {
+        let footer = serde_json::to_vec(self).map_err(Error::internal)?;
+        let (length, crc) = (footer.len() as u64, crc32fast::hash(&footer));
+        Ok([
+            &footer[..],
+            &length.to_le_bytes(),
+            &crc.to_le_bytes(),
+            MAGIC,
+        ]
+        .concat())
+    }
 }

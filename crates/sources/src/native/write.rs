@@ -13,7 +13,7 @@ use arrow_buffer::Buffer;
 use arrow_schema::{ArrowError, Field, Schema, SchemaRef};
 use caslet_columns::{arrow_error, block, schema_of};
 use caslet_store::{TableInfo, TableWriter, compacted, sas_datetime};
-use caslet_values::{Error, Result};
+use caslet_values::Result;
 use rayon::prelude::*;
 
 use super::{ALIGNMENT, FORMAT_VERSION, Footer, MAGIC, Segment};
@@ -138,16 +138,7 @@ impl TableWriter for Writer {
     }
 
     fn commit(mut self: Box<Self>) -> Result<Vec<String>> {
-        let footer = serde_json::to_vec(&self.footer).map_err(Error::internal)?;
-        self.put(
-            &[
-                &footer[..],
-                &(footer.len() as u64).to_le_bytes(),
-                &crc32fast::hash(&footer).to_le_bytes(),
-                MAGIC,
-            ]
-            .concat(),
-        )?;
+        self.put(&self.footer.trailer()?)?;
         self.out.flush().map_err(|cause| self.file.failed(cause))?;
         self.file.commit()?;
         Ok(Vec::new())

@@ -192,7 +192,7 @@ pub(crate) struct Folder {
 
 pub(crate) fn open(root: &Location) -> Result<Folder> {
     let (mut entries, _) = listing(root)?;
-    let stamp = stamp_of(&entries);
+    let stamp = stamp_of(root, &entries)?;
     // Rows that were appended come after those of their partition that were there.
     entries.sort_by_cached_key(|entry| {
         let (folder, name) = entry.name.rsplit_once('/').unwrap_or(("", &entry.name));
@@ -547,15 +547,21 @@ impl TableWriter for Appending {
     }
 }
 
-fn stamp_of(entries: &[Entry]) -> String {
+fn stamp_of(root: &Location, entries: &[Entry]) -> Result<String> {
     let hash = |entry: &Entry| {
-        crc32fast::hash(format!("{} {} {:?}", entry.name, entry.bytes, entry.version).as_bytes())
+        let own = crate::tables::stamp(&root.join(&entry.name)?, Some(entry.clone()))?;
+        Ok(u64::from(crc32fast::hash(
+            format!("{} {own}", entry.name).as_bytes(),
+        )))
     };
-    let sum: u64 = entries.iter().map(|entry| u64::from(hash(entry))).sum();
-    sum.to_string()
+    entries
+        .iter()
+        .map(hash)
+        .sum::<Result<u64>>()
+        .map(|sum| sum.to_string())
 }
 
 /// The stamp that [`open`] would give now.
 pub(crate) fn stamp(root: &Location) -> Result<String> {
-    Ok(stamp_of(&listing(root)?.0))
+    stamp_of(root, &listing(root)?.0)
 }

@@ -1,9 +1,9 @@
 //! Pearson correlations.
 
-use caslet_columns::{Cells, Column};
-use caslet_engine::group::{Batch, fold_groups};
-use caslet_engine::summary::{Conventions, Request, Statistic};
-use caslet_values::{Result, missing};
+use caslet_columns::Column;
+use caslet_engine::scan::{self, Formula};
+use caslet_engine::summary::{self, Conventions, Pair, Request, Statistic};
+use caslet_values::Result;
 
 use super::report::{Part, Report};
 use super::{
@@ -11,7 +11,7 @@ use super::{
     numeric_variable, summarized,
 };
 use crate::results::{Row, columns};
-use crate::tables::{INPUT, Input, variable_list, variables};
+use crate::tables::{INPUT, Input, variable_list, variables, with_number};
 use crate::{Action, Arguments, Call, Parameter};
 
 pub(crate) const ACTIONS: &[Action] = &[Action {
@@ -45,45 +45,6 @@ pub(crate) const ACTIONS: &[Action] = &[Action {
     run: correlate,
 }];
 
-/// The central sums of two variables, updated so that large means cost no digits.
-#[derive(Clone, Copy, Default)]
-struct Pair {
-    count: f64,
-    weight: f64,
-    means: [f64; 2],
-    squares: [f64; 2],
-    products: f64,
-}
-
-impl Pair {
-    #[inline]
-    fn merge(&mut self, other: &Self) {
-        let share = other.weight / (self.weight + other.weight).max(f64::MIN_POSITIVE);
-        let (weight, gaps) = (
-            self.weight * share,
-            [0, 1].map(|side| other.means[side] - self.means[side]),
-        );
-        for (side, gap) in gaps.into_iter().enumerate() {
-            self.means[side] += gap * share;
-            self.squares[side] += other.squares[side] + gap * gap * weight;
-        }
-        self.products += other.products + gaps[0] * gaps[1] * weight;
-        self.count += other.count;
-        self.weight += other.weight;
-    }
-
-    fn correlation(&self) -> f64 {
-        missing::or_missing(
-            (self.products / (self.squares[0].sqrt() * self.squares[1].sqrt())).clamp(-1.0, 1.0),
-        )
-    }
-}
-
-/// The place of a pair in a triangle of them.
-fn place_of(left: usize, right: usize) -> usize {
-    left.max(right) * (left.max(right) + 1) / 2 + left.min(right)
-}
-
 fn correlate(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     let mut input = limited_input(call, arguments)?;
     let (weight, frequency) = (
@@ -102,94 +63,25 @@ fn correlate(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     let first_row = if paired.is_empty() { 0 } else { across };
     let (places, described): (Vec<_>, Vec<_>) = chosen.into_iter().chain(paired).unzip();
     if arguments.flag("listwiseDelete") {
-        let tested = described.clone();
-        let complete: caslet_engine::scan::RowChoice = Box::new(move |arrays, rows| {
-            let numbers = tested
-                .iter()
-                .zip(arrays)
-                .map(|(column, array)| column.numbers(array))
-                .collect::<Result<Vec<_>>>()?;
-            Ok((0..rows as u32)
-                .filter(|&row| numbers.iter().all(|values| !values[row as usize].is_nan()))
-                .collect())
-        });
-        input.table = caslet_engine::scan::filtered(input.table, places.clone(), complete);
+        let (table, is_complete) =
+            with_number(call, input.table, places.clone(), Formula::IsComplete)?;
+        input.table = scan::flagged(table, is_complete);
     }
-    if arguments.flag("simple") {
-        let request = Request {
-            variables: places.clone(),
-            weight,
-            frequency,
-            ..Request::default()
-        };
-        simple_statistics(call, &input, request, &described)?;
-    }
-    let (count, size) = (places.len(), place_of(places.len(), 0));
-    let fold = |pairs: &mut Vec<Pair>, batch: Batch<'_>| {
-        pairs.resize(batch.group_count * size, Pair::default());
-        let numbers: Vec<&[f64]> = batch
-            .cells
-            .iter()
-            .filter_map(|cells| {
-                if let Cells::Numbers { values, .. } = cells {
-                    Some(&values[..])
-                } else {
-                    None
-                }
-            })
-            .collect();
-        let mut extras = numbers[count..].iter();
-        let [weights, frequencies] =
-            [weight, frequency].map(|place| place.and_then(|_| extras.next()));
-        for (row, &group) in batch.groups.iter().enumerate() {
-            // As in a summary: a frequency is cut to a whole number, and a negative weight is zero.
-            let [weight, rows] =
-                [weights, frequencies].map(|values| values.map_or(1.0, |values| values[row]));
-            if weight.is_nan() || rows.is_nan() || rows < 1.0 {
-                continue;
-            }
-            let (weight, rows) = (weight.max(0.0) * rows.trunc(), rows.trunc());
-            for (left, right) in
-                (0..count).flat_map(|left| (0..=left).map(move |right| (left, right)))
-            {
-                let means = [numbers[left][row], numbers[right][row]];
-                if !means[0].is_nan() && !means[1].is_nan() {
-                    pairs[group as usize * size + place_of(left, right)].merge(&Pair {
-                        count: rows,
-                        weight,
-                        means,
-                        ..Pair::default()
-                    });
-                }
-            }
-        }
+    let request = Request {
+        variables: places,
+        weight,
+        frequency,
+        ..Request::default()
     };
-    let (table, keys) = keyed(call, &input.table, &input.group_by, &[], false)?;
-    let (groups, parts) = fold_groups(
-        call.engine(),
-        table.as_ref(),
-        &keys,
-        &places
-            .iter()
-            .copied()
-            .chain(weight)
-            .chain(frequency)
-            .collect::<Vec<_>>(),
-        &|_| Vec::new(),
-        &fold,
-    )?;
-    let mut totals = vec![vec![Pair::default(); size]; groups.levels.len()];
-    for part in parts {
-        for (pairs, &group) in part.state.chunks(size.max(1)).zip(&part.groups) {
-            totals[group as usize]
-                .iter_mut()
-                .zip(pairs)
-                .for_each(|(total, pair)| total.merge(pair));
-        }
+    if arguments.flag("simple") {
+        simple_statistics(call, &input, request.clone(), &described)?;
     }
+    let (table, keys) = keyed(call, &input.table, &input.group_by, &[], false)?;
+    let found = summary::correlate(call.engine(), table.as_ref(), &Request { keys, ..request })?;
+    let groups = &found.groups;
 
-    let counts_differ = totals
-        .iter()
+    let counts_differ = (0..groups.levels.len())
+        .map(|group| found.pairs(group))
         .any(|pairs| pairs.iter().any(|pair| pair.count != pairs[0].count));
     let mut columns = columns("Variable$");
     columns.extend(
@@ -203,9 +95,9 @@ fn correlate(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
             .map(|number| Column::number(format!("Nobs{number}"))),
     );
     let mut part = Part::new(&groups.keys);
-    for (levels, pairs) in groups.levels.iter().zip(&totals) {
+    for (group, levels) in groups.levels.iter().enumerate() {
         for (left, column) in described.iter().enumerate().skip(first_row) {
-            let line = (0..across).map(|right| &pairs[place_of(left, right)]);
+            let line = (0..across).map(|right| found.pair(group, left, right));
             let numbers = line
                 .clone()
                 .map(Pair::correlation)

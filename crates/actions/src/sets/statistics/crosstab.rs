@@ -1,6 +1,7 @@
 //! `simple.crossTab`.
 
 use caslet_columns::Column;
+use caslet_engine::scan::Formula;
 use caslet_engine::summary::probability::{chi_square_upper, normal_quantile};
 use caslet_engine::summary::{Contingency, Estimate, Group, Request, Summary, summarize};
 use caslet_values::{Error, FormatSpec, MISSING, OwnedValue, Result, missing};
@@ -9,7 +10,7 @@ use super::frequencies::{AGGREGATOR, SCORED, WITHOUT_MISSING, by_groups, scored}
 use super::report::{Part, Report, labels};
 use super::{GROUP_LIMIT, Variable, bins, check_numeric, limited_input};
 use crate::results::{Row, columns, row};
-use crate::tables::{INPUT, Input, variable_list, variables, with_numbers};
+use crate::tables::{INPUT, Input, variable_list, variables, with_number};
 use crate::{Action, Arguments, Call, Parameter};
 
 const MOST_CELLS: usize = 20_000_000;
@@ -117,15 +118,13 @@ impl Side {
         let (least, most) = known.map_or((0.0, 0.0), |known| (known.min, known.max));
         let edges = bins::centered(least, most, count as f64)?;
         let inner = edges[1..edges.len() - 1].to_vec();
-        let bin = move |[value]: [f64; 1]| {
-            if value.is_nan() {
-                MISSING
-            } else {
-                inner.partition_point(|&edge| edge < value) as f64
-            }
-        };
         let binned;
-        (input.table, binned) = with_numbers(input.table.clone(), "", [place], bin);
+        (input.table, binned) = with_number(
+            call,
+            input.table.clone(),
+            vec![place],
+            Formula::EdgesBelow(inner),
+        )?;
         Ok(Some(Self {
             variable: (binned, Column::number(column.name)),
             edges: Some(edges),

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use caslet_columns::{Column, TextBuilder};
-use caslet_engine::group::Groups;
-use caslet_engine::scan;
+use caslet_columns::{Column, TextBuilder, number_array};
+use caslet_engine::group::{Batch, Groups, fold_groups};
+use caslet_engine::scan::{self, Derive, with_column};
 use caslet_values::{Error, Result};
 
 use super::report::labels;
-use super::{INPUTS, Variable, group_of_each_row, has_missing_key};
-use crate::tables::{
-    CAS_OUT, Derivation, Destination, INPUT, Input, Table, Written, variable_list, variables,
-    with_column, with_numbers,
-};
+use super::{INPUTS, Variable, has_missing_key, keyed};
+use crate::tables::{CAS_OUT, Destination, INPUT, Input, Table, Written, variable_list, variables};
 use crate::{Action, Arguments, Call, Parameter, Type};
 
 pub(crate) const ACTIONS: &[Action] = &[Action {
@@ -80,6 +77,29 @@ pub(crate) const ACTIONS: &[Action] = &[Action {
     run,
 }];
 
+/// The table's groups, and the place of each row's group among them.
+fn group_of_each_row(
+    call: &Call<'_>,
+    table: &Table,
+    by: &[Variable],
+) -> Result<(Groups, Vec<u32>)> {
+    let (table, keys) = keyed(call, table, by, &[], false)?;
+    let fold = |rows: &mut Vec<u32>, batch: Batch<'_>| rows.extend(batch.groups);
+    let (groups, parts) = fold_groups(
+        call.engine(),
+        table.as_ref(),
+        &keys,
+        &[],
+        &|_| Vec::new(),
+        &fold,
+    )?;
+    let numbers = parts
+        .iter()
+        .flat_map(|part| part.state.iter().map(|&group| part.groups[group as usize]))
+        .collect();
+    Ok((groups, numbers))
+}
+
 /// The rows to write.
 struct Chosen {
     /// The places of the rows in the table, ascending.
@@ -126,25 +146,30 @@ fn choose(arguments: &Arguments, groups: &Groups, group_of_row: &[u32]) -> Chose
     }
 }
 
-/// The chosen rows, with a last column that holds each one's place among them.
+/// The chosen rows, with a last column that holds each one's number among them, from 1.
 fn chosen_rows(call: &Call<'_>, table: Table, chosen: &Arc<Chosen>) -> Result<(Table, usize)> {
     let (number, chosen) = (table.info().columns.len(), chosen.clone());
     let numbered = scan::numbered(call.engine(), table, "")?;
-    let (table, place) = with_numbers(numbered, "", [number], move |[row]| {
-        chosen
-            .rows
-            .binary_search(&(row as usize - 1))
-            .map_or(-1.0, |place| place as f64)
+    let (table, place) = with_function(numbered, "", number, move |row| {
+        let found = chosen.rows.binary_search(&(row - 1));
+        found.map_or(0.0, |place| (place + 1) as f64)
     });
-    let is_chosen: scan::RowChoice = Box::new(|arrays, _| {
-        let places = Column::number("").numbers(&arrays[0])?;
-        Ok((0..)
-            .zip(&places)
-            .filter(|(_, place)| **place >= 0.0)
-            .map(|(row, _)| row)
-            .collect())
+    Ok((scan::flagged(table, place), place))
+}
+
+/// The table with a column that is a function of a whole number in another.
+fn with_function(
+    table: Table,
+    name: &str,
+    source: usize,
+    derive: impl Fn(usize) -> f64 + Send + Sync + 'static,
+) -> (Table, usize) {
+    let derive: Derive = Box::new(move |arrays, _| {
+        let numbers = Column::number("").numbers(&arrays[0])?;
+        let derived = numbers.iter().map(|&number| derive(number as usize));
+        Ok(number_array(derived.collect::<Vec<_>>()))
     });
-    Ok((scan::filtered(table, vec![place], is_chosen), place))
+    with_column(table, Column::number(name), vec![source], derive)
 }
 
 fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
@@ -183,11 +208,11 @@ fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
             let width = labels.iter().map(Vec::len).max().unwrap_or(0).max(1);
             let column = Column::char(format!("{}_f", variable.1.name), width as u32);
             let level_of: Vec<u32> = groups.levels.iter().map(|levels| levels[key]).collect();
-            let shown: Derivation = Box::new(move |arrays| {
+            let shown: Derive = Box::new(move |arrays, _| {
                 let mut texts = TextBuilder::default();
                 for &place in &Column::number("").numbers(&arrays[0])? {
                     texts.push(
-                        &labels[level_of[chosen.members[place as usize].0 as usize] as usize],
+                        &labels[level_of[chosen.members[place as usize - 1].0 as usize] as usize],
                     );
                 }
                 Ok(texts.finish())
@@ -210,8 +235,8 @@ fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     {
         let (name, chosen) = (arguments.name(parameter).unwrap_or(name), chosen.clone());
         let added;
-        (table, added) = with_numbers(table, name, [place], move |[place]| {
-            let (group, position) = chosen.members[place as usize];
+        (table, added) = with_function(table, name, place, move |place| {
+            let (group, position) = chosen.members[place - 1];
             chosen.facts[group as usize]
                 .get(fact)
                 .copied()

@@ -1,15 +1,14 @@
 //! `dataPreprocess.histogram`.
 
-use std::sync::Arc;
-
 use caslet_engine::group::Key;
-use caslet_engine::summary::{Conventions, Request, Statistic, Statistics, Summary, summarize};
-use caslet_values::{Error, MISSING, OwnedValue, Result};
+use caslet_engine::scan::{Bins, Formula};
+use caslet_engine::summary::{Conventions, Request, Statistic, Statistics, summarize};
+use caslet_values::{Error, Result};
 
 use super::report::{Part, Report};
-use super::{FREQ, bins, has_missing_key, inputs, numeric_variable, with_groups};
+use super::{FREQ, Grouped, bins, by_place, has_missing_key, inputs, numeric_variable};
 use crate::results::{Row, columns, row};
-use crate::tables::{INPUT, Input, OUTPUT, Table, variable_list, with_numbers};
+use crate::tables::{INPUT, Input, OUTPUT, Table, variable_list, with_number};
 use crate::{Action, Arguments, Call, Dictionary, Parameter, Type};
 
 const PACKAGE: &[Parameter] = &[
@@ -107,19 +106,6 @@ fn edges_of(package: &Arguments, known: &Statistics) -> Result<Vec<f64>> {
     Ok(edges)
 }
 
-/// The statistics of a summary's one variable, at the places that its one key gives.
-fn spread(summary: Summary, count: usize) -> Vec<Statistics> {
-    let mut all = vec![Statistics::default(); count];
-    for group in &summary.groups {
-        if let Some(&OwnedValue::Number(place)) = summary.level(group, 0).map(|level| &level.value)
-            && !place.is_nan()
-        {
-            all[place as usize] = group.variables[0].clone();
-        }
-    }
-    all
-}
-
 /// The columns of one variable's bins in one group, from `BinId` on.
 fn bin_rows(edges: &[f64], bins: &[Statistics]) -> Vec<Row> {
     let total: f64 = bins.iter().map(|bin| bin.moments.count).sum();
@@ -146,7 +132,12 @@ fn histogram(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     let usual = Arguments::check(PACKAGE, &Dictionary::new())?.0;
     let mut packages = arguments.groups("requestPackages");
     packages.extend(packages.is_empty().then_some(&usual));
-    let (groups, table, group) = with_groups(call, &input.table, &input.group_by)?;
+    let Grouped {
+        table,
+        place: group,
+        groups,
+        ..
+    } = Grouped::new(call, &input.table, &input.group_by)?;
     let by = |table: &Table, key: usize, variable: usize, count: usize| {
         let request = Request {
             keys: vec![Key::raw(key)],
@@ -155,41 +146,29 @@ fn histogram(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
             frequency,
             ..Request::default()
         };
-        summarize(call.engine(), table.as_ref(), &request).map(|summary| spread(summary, count))
+        let mut all = vec![Statistics::default(); count];
+        for (place, group) in by_place(&summarize(call.engine(), table.as_ref(), &request)?) {
+            all[place] = group.variables[0].clone();
+        }
+        Ok::<_, Error>(all)
     };
 
     let mut part = Part::new(&groups.keys);
     for (variable, column) in &chosen {
         let ranges = by(&table, group, *variable, groups.levels.len())?;
         for (set, package) in packages.iter().enumerate() {
-            // Each group's edges, and the number of the bins of the groups before it.
-            let (mut layouts, mut count) = (Vec::new(), 0);
-            for known in &ranges {
-                let edges = edges_of(package, known)?;
-                let first = count;
-                count += edges.len().saturating_sub(1);
-                layouts.push((edges, first));
-            }
-            let layouts = Arc::new(layouts);
-            let shared = layouts.clone();
-            let (binned, bin) = with_numbers(
+            let edges = ranges.iter().map(|known| edges_of(package, known));
+            let (layouts, count) = Bins::numbered(edges.collect::<Result<Vec<_>>>()?);
+            let (binned, bin) = with_number(
+                call,
                 table.clone(),
-                "",
-                [group, *variable],
-                move |[group, value]| match &shared[group as usize] {
-                    (edges, first)
-                        if let [least, inner @ .., most] = &edges[..]
-                            && (*least..=*most).contains(&value) =>
-                    {
-                        (first + inner.partition_point(|&edge| edge <= value)) as f64
-                    }
-                    _ => MISSING,
-                },
-            );
+                vec![group, *variable],
+                Formula::Bin(layouts.clone()),
+            )?;
             let bins = by(&binned, bin, *variable, count)?;
-            for (place, (edges, first)) in layouts.iter().enumerate() {
+            for (place, layout) in layouts.iter().enumerate() {
                 if arguments.flag("includeMissingGroup") || !has_missing_key(&groups, place) {
-                    for row in bin_rows(edges, &bins[*first..][..edges.len().saturating_sub(1)]) {
+                    for row in bin_rows(&layout.edges, &bins[layout.numbers()]) {
                         part.push(
                             &groups.levels[place],
                             [row![column.name.as_str(), (set + 1) as f64], row].concat(),

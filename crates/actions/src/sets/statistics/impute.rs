@@ -1,16 +1,13 @@
 //! `dataPreprocess.impute`.
 
-use caslet_columns::{Column, TextBuilder};
-use caslet_engine::scan;
+use caslet_columns::Column;
+use caslet_engine::scan::{self, Formula};
 use caslet_engine::summary::{Conventions, Request, Statistic};
-use caslet_values::{Error, MISSING, OwnedValue, Result, missing, trim_blanks};
+use caslet_values::{Error, MISSING, OwnedValue, Result, missing};
 
 use super::{INPUTS, Variable, inputs, summarized};
 use crate::results::{row, sparse_table};
-use crate::tables::{
-    CAS_OUT, Derivation, Destination, INPUT, Input, Table, Written, variable_list, variables,
-    with_column, with_numbers,
-};
+use crate::tables::{CAS_OUT, Destination, INPUT, Input, Table, Written, variable_list, variables};
 use crate::{Action, Arguments, Call, Parameter, Type};
 
 pub(crate) const ACTIONS: &[Action] = &[Action {
@@ -158,38 +155,37 @@ fn filling(
 }
 
 /// The table with the filled variable added.
-fn filled(table: Table, filling: &Filling, name: String) -> (Table, Variable) {
+fn filled(
+    call: &Call<'_>,
+    table: Table,
+    filling: &Filling,
+    name: String,
+) -> Result<(Table, Variable)> {
     let (place, old) = filling.variable.clone();
     let mut new = Column {
         name,
         native: None,
         label: None,
-        ..old.clone()
+        ..old
     };
-    let (table, added) = match filling.value.clone() {
+    let formula = match &filling.value {
         OwnedValue::Number(fill) => {
             new.length = 8;
-            with_numbers(table, "", [place], move |[value]| {
-                if value.is_nan() { fill } else { value }
-            })
+            Formula::NumberOr(*fill)
         }
         OwnedValue::Text(fill) => {
             new.length = new.length.max(fill.len() as u32);
-            let derive: Derivation = Box::new(move |arrays| {
-                let mut texts = TextBuilder::default();
-                for text in old.texts(&arrays[0])?.iter().flatten() {
-                    texts.push(if trim_blanks(text).is_empty() {
-                        &fill
-                    } else {
-                        text
-                    });
-                }
-                Ok(texts.finish())
-            });
-            with_column(table, new.clone(), vec![place], derive)
+            Formula::TextOr(fill.to_vec())
         }
     };
-    (table, (added, new))
+    let (table, added) = scan::with_formula(
+        table,
+        new.clone(),
+        vec![place],
+        formula,
+        &call.host().settings(),
+    )?;
+    Ok((table, (added, new)))
 }
 
 fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
@@ -225,7 +221,7 @@ fn run(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
             text
         ]);
         let new;
-        (table, new) = filled(table, &filling, name);
+        (table, new) = filled(call, table, &filling, name)?;
         added.push(new);
     }
     let names =

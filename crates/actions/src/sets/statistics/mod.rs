@@ -14,12 +14,12 @@ pub(super) mod summary;
 mod windows;
 
 use caslet_columns::{Column, find_column};
-use caslet_engine::group::{Batch, Groups, Key, fold_groups};
-use caslet_engine::scan;
-use caslet_engine::summary::{Request, Statistic, Summary, summarize};
-use caslet_values::{Error, Result};
+use caslet_engine::group::{Groups, Key};
+use caslet_engine::scan::{self, Formula};
+use caslet_engine::summary::{Group, Request, Statistic, Summary, summarize};
+use caslet_values::{Error, OwnedValue, Result};
 
-use crate::tables::{Input, Table, variable_list, variables, with_numbers};
+use crate::tables::{Input, Table, variable_list, variables};
 use crate::{Arguments, Call, Parameter};
 
 const INPUTS: Parameter = variable_list("inputs|input", "The variables; by default the table's.");
@@ -105,7 +105,7 @@ fn numeric_variable(
 
 /// The table with its keys added as columns of their own, since each may have a format for this call alone.
 /// The groups are by formatted values, and so are `levels` unless they are `raw`.
-pub(super) fn keyed(
+fn keyed(
     call: &Call<'_>,
     table: &Table,
     groups: &[Variable],
@@ -148,41 +148,61 @@ fn summarized(
     summarize(call.engine(), table.as_ref(), &Request { keys, ..request })
 }
 
-/// The table's groups, and the place of each row's group among them.
-fn group_of_each_row(
-    call: &Call<'_>,
-    table: &Table,
-    by: &[Variable],
-) -> Result<(Groups, Vec<u32>)> {
-    let (table, keys) = keyed(call, table, by, &[], false)?;
-    let fold = |rows: &mut Vec<u32>, batch: Batch<'_>| rows.extend(batch.groups);
-    let (groups, parts) = fold_groups(
-        call.engine(),
-        table.as_ref(),
-        &keys,
-        &[],
-        &|_| Vec::new(),
-        &fold,
-    )?;
-    let numbers = parts
-        .iter()
-        .flat_map(|part| part.state.iter().map(|&group| part.groups[group as usize]))
-        .collect();
-    Ok((groups, numbers))
+/// A table with a column that holds the place of each row's group.
+pub(super) struct Grouped {
+    pub table: Table,
+    pub place: usize,
+    pub groups: Groups,
+    /// The rows of each group.
+    pub sizes: Vec<usize>,
 }
 
-/// The table with a column that holds the place of each row's group, and the place of that column.
-fn with_groups(call: &Call<'_>, table: &Table, by: &[Variable]) -> Result<(Groups, Table, usize)> {
-    let (groups, numbers) = group_of_each_row(call, table, by)?;
-    let numbered = scan::numbered(call.engine(), table.clone(), "")?;
-    let of_row = move |[row]: [f64; 1]| f64::from(numbers[row as usize - 1]);
-    let (table, place) = with_numbers(numbered, GROUP_NUMBER, [table.info().columns.len()], of_row);
-    Ok((groups, table, place))
+impl Grouped {
+    pub fn new(call: &Call<'_>, table: &Table, by: &[Variable]) -> Result<Self> {
+        let (table, keys) = keyed(call, table, by, &[], false)?;
+        let sources = keys.iter().map(|key| key.column).collect();
+        let summary = summarize(
+            call.engine(),
+            table.as_ref(),
+            &Request {
+                keys,
+                ..Request::default()
+            },
+        )?;
+        let (levels, sizes) = (summary.groups.into_iter())
+            .map(|group| (group.levels, group.rows as usize))
+            .unzip();
+        let groups = Groups {
+            keys: summary.keys.to_vec(),
+            levels,
+            rows_read: summary.rows_read,
+        };
+        let (column, formula) = (Column::number(GROUP_NUMBER), Formula::group_among(&groups));
+        let (table, place) =
+            scan::with_formula(table, column, sources, formula, &call.host().settings())?;
+        Ok(Self {
+            table,
+            place,
+            groups,
+            sizes,
+        })
+    }
+}
+
+/// The groups of a summary by one column of places, each with its place.
+pub(super) fn by_place(summary: &Summary) -> impl Iterator<Item = (usize, &Group)> {
+    summary
+        .groups
+        .iter()
+        .filter_map(|group| match summary.level(group, 0)?.value {
+            OwnedValue::Number(place) if !place.is_nan() => Some((place as usize, group)),
+            _ => None,
+        })
 }
 
 /// The input with the number of each row's group as its only key, for formats that join values which do not sort together.
 pub(super) fn by_group_number(call: &Call<'_>, input: &Input, by: &[Variable]) -> Result<Input> {
-    let (_, table, place) = with_groups(call, &input.table, by)?;
+    let Grouped { table, place, .. } = Grouped::new(call, &input.table, by)?;
     Ok(Input {
         table,
         group_by: vec![(place, Column::number(GROUP_NUMBER))],

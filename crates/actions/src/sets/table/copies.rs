@@ -1,14 +1,13 @@
 //! New tables with the rows of another.
 
-use caslet_engine::scan;
+use caslet_engine::scan::{self, Formula};
 use caslet_engine::sort::sorted;
 use caslet_store::SortKey;
 use caslet_values::Result;
 
 use super::SET;
-use crate::random::draw;
 use crate::server::{Existing, Stored, Target};
-use crate::tables::{CAS_OUT, Destination, INPUT, Input, TABLE, Table, with_numbers};
+use crate::tables::{CAS_OUT, Destination, INPUT, Input, TABLE, Table, with_number};
 use crate::{Action, Arguments, Call, Parameter};
 
 const APPEND_TARGET: &[Parameter] = &[
@@ -89,9 +88,7 @@ fn shuffle(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         arguments.count("seed").unwrap_or(0) as u64,
     );
     let numbered = scan::numbered(call.engine(), table, "row number")?;
-    let (drawn, _) = with_numbers(numbered, "", [columns.len()], move |[row]| {
-        draw(seed, row as u64)
-    });
+    let (drawn, _) = with_number(call, numbered, vec![columns.len()], Formula::Draw(seed))?;
     let shuffled = sorted(
         call.engine(),
         drawn,
@@ -119,9 +116,12 @@ fn append(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         existing: Existing::Append { force: false },
         ..Target::new(found.caslib, &found.name)
     };
-    let rows = scan::collect(call.engine(), rows.as_ref())?;
-    let count = rows.row_count();
-    session.store(&target, Stored::Held(rows.into()))?;
+    let stored = Stored::collected(call.engine(), rows.as_ref())?;
+    let count = stored
+        .rows()
+        .and_then(|rows| rows.info().rows)
+        .unwrap_or_default();
+    session.store(&target, stored)?;
     call.note(format!(
         "{count} rows were appended to table {} in caslib {}.",
         target.name,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use arrow_array::Int64Array;
 use caslet_columns::{Column, TextBuilder, block, find_column, schema_of};
-use caslet_engine::scan;
+use caslet_engine::scan::{self, Derive, with_column};
 use caslet_store::SortKey;
 use caslet_values::{Result, missing};
 
 use super::SET;
 use crate::levels::Labeller;
 use crate::results::format_of;
-use crate::tables::{Derivation, INPUT, Input, Table, variable_list, variables, with_column};
+use crate::tables::{INPUT, Input, Table, variable_list, variables};
 use crate::{Action, Arguments, Call, Parameter, ResultTable, Type};
 
 /// Past this many rows, sorting all is about as quick as choosing some first.
@@ -82,7 +82,7 @@ fn sort_keys(call: &Call<'_>, input: &mut Input, arguments: &Arguments) -> Resul
             let place = find_column(input.columns(), &name)?;
             let column = input.columns()[place].clone();
             let format = format_of(&column, &call.host().settings())?;
-            let shown: Derivation = Box::new(move |arrays| {
+            let shown: Derive = Box::new(move |arrays, _| {
                 let (cells, mut texts, mut text) = (
                     column.cells(&arrays[0])?,
                     TextBuilder::default(),
@@ -117,7 +117,10 @@ fn sort_keys(call: &Call<'_>, input: &mut Input, arguments: &Arguments) -> Resul
 fn contenders(call: &Call<'_>, table: Table, key: &SortKey, count: u64) -> Result<Table> {
     let place = find_column(&table.info().columns, &key.column)?;
     let (column, descending) = (table.info().columns[place].clone(), key.descending);
-    if column.kind.is_text() || !(1..=MOST_CONTENDERS).contains(&count) {
+    // Workers sort their table where it is.
+    let is_spread =
+        (call.engine().cluster.as_ref()).is_some_and(|cluster| cluster.holds(table.as_ref()));
+    if is_spread || column.kind.is_text() || !(1..=MOST_CONTENDERS).contains(&count) {
         return Ok(table);
     }
     let order = move |left: &f64, right: &f64| {

@@ -2,10 +2,9 @@
 
 use std::time::SystemTime;
 
-use arrow::compute::interleave;
-use caslet_columns::{Column, arrow_error, block, find_column, schema_of};
-use caslet_engine::scan::{self, Blocks};
-use caslet_store::{TableBuilder, TableInfo, sas_datetime};
+use caslet_columns::find_column;
+use caslet_engine::scan;
+use caslet_store::{TableInfo, sas_datetime};
 use caslet_values::{Error, Kind, Result};
 
 use super::SET;
@@ -43,12 +42,22 @@ pub(crate) const ACTIONS: &[Action] = &[
     },
 ];
 
-/// Replaces the table by what `change` makes of it and of its chosen rows, which also have the column of their numbers.
+/// What becomes of the chosen rows.
+struct Change {
+    /// That of the new table.
+    info: TableInfo,
+    /// Each row's number, and then its new values.
+    rows: Table,
+    /// The column of each new value. `None` deletes the rows.
+    targets: Option<Vec<usize>>,
+}
+
+/// Applies what `change` makes of the table's description and its chosen rows, which also have the column of their numbers.
 fn change_rows(
     call: &mut Call<'_>,
     arguments: &Arguments,
     result: &str,
-    change: impl FnOnce(&Call<'_>, &Table, Table, usize) -> Result<(TableBuilder, usize)>,
+    change: impl FnOnce(&Call<'_>, TableInfo, Table, usize) -> Result<Change>,
 ) -> Result<()> {
     let (session, table) = (call.session, arguments.required_group("table")?);
     let (caslib, name) = (
@@ -70,9 +79,24 @@ fn change_rows(
             scan::numbered(call.engine(), old.clone(), ROW_NUMBER)?,
         )?
         .table;
-        let (builder, changed) = change(call, &old, chosen, old.info().columns.len())?;
-        count = changed;
-        Ok(Stored::Held(builder.finish().into()))
+        let info = TableInfo {
+            modified: Some(sas_datetime(SystemTime::now())),
+            ..old.info().clone()
+        };
+        let Change {
+            info,
+            rows,
+            targets,
+        } = change(call, info, chosen, old.info().columns.len())?;
+        let (engine, copies) = (call.engine(), found.stored.copies());
+        let rows = Stored::kept(engine, rows, copies.map(|copies| copies.min(1)))?.rows();
+        let rows = rows.ok_or_else(|| Error::internal("stored rows are a view"))?;
+        count = scan::row_count(engine, rows.as_ref())?;
+        Stored::kept(
+            engine,
+            scan::patched(engine, old, rows, targets, &info)?,
+            copies,
+        )
     })?;
     call.set("tableName", name.to_uppercase());
     call.set(result, count as i64);
@@ -82,32 +106,10 @@ fn change_rows(
 /// No program can write this name without quotes.
 const ROW_NUMBER: &str = "row number";
 
-fn modified_now(info: &TableInfo) -> TableInfo {
-    TableInfo {
-        modified: Some(sas_datetime(SystemTime::now())),
-        ..info.clone()
-    }
-}
-
-/// Splits ascending row numbers among blocks in turn.
-struct Chosen<'a> {
-    numbers: &'a [f64],
-    numbers_passed: usize,
-    rows_passed: usize,
-}
-
-impl Chosen<'_> {
-    /// For each row of the next block, its place among the chosen rows, if it is one.
-    fn next_block(&mut self, rows: usize) -> Vec<Option<usize>> {
-        let place = |_| {
-            self.rows_passed += 1;
-            let is_chosen =
-                self.numbers.get(self.numbers_passed) == Some(&(self.rows_passed as f64));
-            self.numbers_passed += usize::from(is_chosen);
-            is_chosen.then(|| self.numbers_passed - 1)
-        };
-        (0..rows).map(place).collect()
-    }
+fn columns_at(table: Table, places: impl IntoIterator<Item = usize>) -> Table {
+    let described = |place: usize| (place, table.info().columns[place].clone());
+    let columns = places.into_iter().map(described).collect();
+    scan::selected(table, columns)
 }
 
 fn delete_rows(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
@@ -118,35 +120,13 @@ fn delete_rows(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
                 .with_help("Use where='1' to delete every row."),
         );
     }
-    change_rows(
-        call,
-        arguments,
-        "rowsDeleted",
-        |call, old, chosen, number| {
-            let numbers = chosen.info().columns[number]
-                .numbers(scan::concatenate(call.engine(), chosen.as_ref(), &[number])?.column(0))?;
-            let mut deleted = Chosen {
-                numbers: &numbers,
-                numbers_passed: 0,
-                rows_passed: 0,
-            };
-            let mut builder = TableBuilder::new(&call.engine().memory, modified_now(old.info()));
-            for rows in Blocks::new(
-                call.engine(),
-                old.as_ref(),
-                &scan::all_columns(old.as_ref()),
-            ) {
-                let rows = rows?;
-                let kept = (0..)
-                    .zip(deleted.next_block(rows.num_rows()))
-                    .filter(|(_, place)| place.is_none())
-                    .map(|(row, _)| row)
-                    .collect();
-                builder.push(vec![scan::keep_rows(&rows, kept)?])?;
-            }
-            Ok((builder, numbers.len()))
-        },
-    )
+    change_rows(call, arguments, "rowsDeleted", |_, info, chosen, number| {
+        Ok(Change {
+            info,
+            rows: columns_at(chosen, [number]),
+            targets: None,
+        })
+    })
 }
 
 fn update(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
@@ -154,8 +134,7 @@ fn update(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         call,
         arguments,
         "rowsUpdated",
-        |call, old, chosen, number| {
-            let mut info = modified_now(old.info());
+        |call, mut info, chosen, number| {
             let (mut program, mut assigned) = (String::new(), Vec::new());
             for (order, assignment) in arguments.groups("set").into_iter().enumerate() {
                 let place = find_column(&info.columns, assignment.required_name("var")?)?;
@@ -186,50 +165,17 @@ fn update(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
                 .collect();
 
             let values = computed(call.engine(), chosen, &program, call.host())?;
-            let wanted = assigned
+            let places = assigned
                 .iter()
-                .map(|(_, name)| find_column(&values.info().columns, name))
-                .chain([Ok(number)])
+                .map(|(_, name)| find_column(&values.info().columns, name));
+            let places = std::iter::once(Ok(number))
+                .chain(places)
                 .collect::<Result<Vec<_>>>()?;
-            let values = scan::concatenate(call.engine(), values.as_ref(), &wanted)?;
-            let numbers = Column::number(ROW_NUMBER).numbers(values.column(assigned.len()))?;
-            let mut updated = Chosen {
-                numbers: &numbers,
-                numbers_passed: 0,
-                rows_passed: 0,
-            };
-            let (schema, mut builder) = (
-                schema_of(&info.columns),
-                TableBuilder::new(&call.engine().memory, info.clone()),
-            );
-            for rows in Blocks::new(
-                call.engine(),
-                old.as_ref(),
-                &scan::all_columns(old.as_ref()),
-            ) {
-                let rows = rows?;
-                let picks: Vec<_> = updated
-                    .next_block(rows.num_rows())
-                    .into_iter()
-                    .enumerate()
-                    .map(|(row, place)| place.map_or((0, row), |place| (1, place)))
-                    .collect();
-                let mut arrays = rows.columns().to_vec();
-                for ((place, _), new) in assigned.iter().zip(values.columns()) {
-                    let kept = scan::converted(
-                        rows.column(*place),
-                        &old.info().columns[*place],
-                        &info.columns[*place],
-                    )?;
-                    arrays[*place] = if picks.iter().all(|(source, _)| *source == 0) {
-                        kept
-                    } else {
-                        interleave(&[&kept, new], &picks).map_err(arrow_error)?
-                    };
-                }
-                builder.push(vec![block(&schema, arrays, rows.num_rows())?])?;
-            }
-            Ok((builder, numbers.len()))
+            Ok(Change {
+                info,
+                rows: columns_at(values, places),
+                targets: Some(assigned.into_iter().map(|(place, _)| place).collect()),
+            })
         },
     )
 }

@@ -181,12 +181,7 @@ impl Tables for Answers<'_> {
 
     fn read_input(&self, input: usize) -> Result<Vec<RecordBatch>> {
         let Held { engine, inputs, .. } = self.held.ok_or_else(|| self.refusal())?;
-        scan::Blocks::new(
-            engine,
-            inputs[input].as_ref(),
-            &scan::all_columns(inputs[input].as_ref()),
-        )
-        .collect()
+        scan::all_blocks(engine, inputs[input].as_ref())
     }
 
     fn index_columns(&self, _: usize, _: &Name) -> Result<Vec<String>> {
@@ -215,25 +210,9 @@ impl Tables for Answers<'_> {
     fn read_named(&self, text: &str, wanted: &dyn Fn(&str) -> bool) -> Result<NamedTable> {
         let held = self.held.ok_or_else(|| self.refusal())?;
         let (name, table) = self.named(held, text)?;
-        let (places, columns): (Vec<usize>, _) = table
-            .info()
-            .columns
-            .iter()
-            .cloned()
-            .enumerate()
-            .filter(|(_, column)| wanted(&column.name))
-            .unzip();
-        let blocks =
-            scan::Blocks::new(&held.engine, table.as_ref(), &places).collect::<Result<Vec<_>>>()?;
-        self.journal.push(Event::TableRead(
-            text.to_owned(),
-            blocks.iter().map(|block| block.num_rows() as u64).sum(),
-        ));
-        Ok(NamedTable {
-            name: name.clone(),
-            columns,
-            blocks,
-        })
+        let (named, rows) = scan::named_table(&held.engine, name.clone(), table.as_ref(), wanted)?;
+        self.journal.push(Event::TableRead(text.to_owned(), rows));
+        Ok(named)
     }
 
     fn write_named(&self, _: NamedTable) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use caslet_compiler::{Block, Options, Partition, Program, compile};
-use caslet_engine::scan;
+use caslet_engine::scan::{self, ByRow};
 use caslet_engine::step::Journal;
 use caslet_store::TableReader;
 use caslet_syntax::data_step::DataStep;
@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::answers::{Answers, Held};
-use crate::jobs::runs::ByRow;
 use crate::tables::{Shape, Travelling};
 use crate::worker::Site;
 

@@ -2,7 +2,7 @@
 
 use caslet_columns::Column;
 use caslet_engine::rank::{Request, Score, Ties, rank};
-use caslet_engine::scan::Named;
+use caslet_engine::scan::{self, Named};
 use caslet_store::TableInfo;
 use caslet_syntax::common::Resolved;
 use caslet_values::{Error, Result};
@@ -95,13 +95,17 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         score,
     };
     let mut table = session.create_table(&output(step), TableInfo::new(columns))?;
-    rank(
-        &session.engine,
-        input.ordered(session)?.as_ref(),
-        &request,
-        &session.settings(),
-        &mut table.writer,
-    )?;
+    let (engine, rows, settings) = (&session.engine, input.ordered(session)?, session.settings());
+    match engine.on_cluster(|cluster| cluster.ranked(engine, rows.as_ref(), &request, &settings))? {
+        Some(ranked) => scan::copy(engine, ranked.as_ref(), &mut table.writer),
+        None => rank(
+            engine,
+            rows.as_ref(),
+            &request,
+            &settings,
+            &mut table.writer,
+        ),
+    }?;
     session.commit_table(table).map(drop)
 }
 

@@ -1,10 +1,14 @@
 //! GROUP BY and DISTINCT on a cluster.
 
+use std::sync::Arc;
+
+use caslet_columns::{Column, find_column};
+use caslet_engine::cluster::Table;
 use caslet_store::SortKey;
 use caslet_values::Result;
 
-use super::{Placed, Staged};
-use crate::plan::{Definitions, Expr, Plan, Statistic, Summary};
+use super::{Driver, Placed, Staged};
+use crate::plan::{ColumnId, Definitions, Expr, Op, Plan, Statistic, Summary, Type};
 use crate::run::stream::column_name;
 use crate::run::{Need, Runner};
 
@@ -17,6 +21,48 @@ fn halves(summary: &Summary) -> Option<(Statistic, Statistic)> {
         Statistic::Sum => Some((Statistic::Total, Statistic::SumOfTotals)),
         Statistic::Mean => Some((Statistic::Total, Statistic::MeanOfTotals)),
         _ => None,
+    }
+}
+
+/// Whether the key is equal and ordered just as a sort finds the column.
+fn stands_for(key: &Expr, id: ColumnId, column: &Column) -> bool {
+    match key.op {
+        Op::Key => stands_for(&key.args[0], id, column),
+        Op::Convert if !column.is_exact() && key.ty == Type::seen_in(column) => {
+            key.args[0].as_column() == Some(id)
+        }
+        _ => key.as_column() == Some(id),
+    }
+}
+
+/// The first keys of the driver's order that are also group keys, so that no group has rows on both sides of a change in them.
+/// Groups that must be `ordered` need them as their own first keys.
+fn shared_keys(driver: &Driver, keys: &Definitions, ordered: bool) -> Vec<SortKey> {
+    let info = driver.table.info();
+    let is_shared = |&(place, sorted): &(usize, &SortKey)| {
+        let Ok(column) = find_column(&info.columns, &sorted.column) else {
+            return false;
+        };
+        let is_it = |(_, key): &(ColumnId, Expr)| {
+            stands_for(key, driver.columns[column], &info.columns[column])
+        };
+        match ordered {
+            true => !sorted.descending && keys.get(place).is_some_and(is_it),
+            false => keys.iter().any(is_it),
+        }
+    };
+    let shared = info.sorted_by.iter().enumerate().take_while(is_shared);
+    shared.map(|(_, key)| key.clone()).collect()
+}
+
+/// Has the scan of `old` read another table of the same rows.
+fn rescan(plan: &mut Plan, old: &Table, new: &Table) {
+    match plan {
+        Plan::Scan { table, .. } if Arc::ptr_eq(table, old) => *table = new.clone(),
+        _ => plan
+            .inputs_mut()
+            .into_iter()
+            .for_each(|input| rescan(input, old, new)),
     }
 }
 
@@ -39,13 +85,24 @@ impl Runner<'_> {
             input,
             &carried.and(keys.iter().map(|(_, key)| key).chain(arguments())),
         )?;
-        if placed.driver.is_none() {
-            return Ok(placed.then(|input| Plan::Group {
-                input,
-                keys,
-                summaries,
-                remerge,
-            }));
+        let whole = |input| Plan::Group {
+            input,
+            keys: keys.clone(),
+            summaries: summaries.clone(),
+            remerge,
+        };
+        let Some(driver) = &placed.driver else {
+            return Ok(placed.then(whole));
+        };
+        let shared = shared_keys(driver, &keys, need.ordered);
+        if !shared.is_empty()
+            && let Some((table, runs)) =
+                self.cluster()?
+                    .in_whole_groups(self.engine, driver.table.as_ref(), &shared)?
+        {
+            let mut plan = whole(Box::new(placed.plan));
+            rescan(&mut plan, &driver.table, &table);
+            return self.in_runs(plan, table, runs, need);
         }
         let (ids, values): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
         let halves = summaries

@@ -6,6 +6,7 @@
 
 mod grouping;
 mod place;
+mod thinning;
 
 use std::sync::Arc;
 
@@ -72,6 +73,8 @@ pub fn run_fragment(
 
 struct Driver {
     table: Table,
+    /// One for each of the table's.
+    columns: Vec<ColumnId>,
     /// The column that numbers its slices.
     slice: ColumnId,
 }
@@ -96,6 +99,7 @@ impl Placed {
 }
 
 /// A result that a later step reads.
+#[derive(Clone)]
 struct Staged {
     table: Table,
     columns: Vec<ColumnId>,
@@ -196,7 +200,7 @@ impl Runner<'_> {
         ordered: bool,
         returns: bool,
     ) -> Result<(Table, Step)> {
-        let Some(Driver { table, slice }) = placed.driver else {
+        let Some(Driver { table, slice, .. }) = placed.driver else {
             let (table, step) = self.values_here(&placed.plan, values, ordered, u64::MAX)?;
             return Ok((scan::stacked(&info_of(layout), &[table]), step));
         };
@@ -326,15 +330,20 @@ impl Runner<'_> {
                     self.ids.fresh(),
                 );
                 columns.truncate(table.info().columns.len());
+                let driver = Driver {
+                    table: table.clone(),
+                    columns: columns.clone(),
+                    slice,
+                };
                 columns.push(slice);
                 Placed {
                     plan: Plan::Scan {
                         name,
-                        table: table.clone(),
+                        table,
                         columns,
                         base_rows,
                     },
-                    driver: Some(Driver { table, slice }),
+                    driver: Some(driver),
                 }
             }
             other => Placed::here(other),

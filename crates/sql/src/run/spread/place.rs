@@ -72,12 +72,21 @@ impl Runner<'_> {
                     base_rows: plan.base_rows(),
                 }))
             }
-            Plan::Filter { input, conditions } => Ok(self
-                .place(&input, &below)?
-                .then(|input| Plan::Filter { input, conditions })),
-            Plan::Extend { input, columns } => Ok(self
-                .place(&input, &below)?
-                .then(|input| input.extended(columns))),
+            Plan::Filter { input, conditions } => {
+                let (mut correlated, plain): (Vec<_>, _) =
+                    conditions.into_iter().partition(Expr::is_correlated);
+                let placed = self
+                    .place(&input, &below)?
+                    .then(|input| input.filtered(plain));
+                let used = need.and(&correlated);
+                let placed = self.with_thinned(placed, correlated.iter_mut(), &used)?;
+                Ok(placed.then(|input| input.filtered(correlated)))
+            }
+            Plan::Extend { input, mut columns } => {
+                let values = columns.iter_mut().map(|(_, value)| value);
+                let placed = self.with_thinned(self.place(&input, &below)?, values, &below)?;
+                Ok(placed.then(|input| input.extended(columns)))
+            }
             Plan::Repeat { input, count } => Ok(self
                 .place(&input, &below)?
                 .then(|input| Plan::Repeat { input, count })),
