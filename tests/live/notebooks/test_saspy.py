@@ -41,7 +41,7 @@ def test_a_programs_own_html_leaves_the_page_alone(session, installed):
 def test_steps_go_on_between_submits(session):
     assert "4217" in session.submit("data a; x = 4217; proc sql; select * from a;")["LST"]
     assert "8434" in session.submit("select 2 * x from a;", "text")["LST"]
-    assert "WORK.B has" not in session.submit("quit; data b; set a;", "text")["LOG"]
+    assert "WORK.B has" not in session.submit("quit; data b; set a;")["LOG"]
     assert "WORK.B has 1" in session.submit("run;", "text")["LOG"]
 
 

@@ -47,8 +47,9 @@ def test_faults_are_named(sas):
 def test_a_servers_user_reaches_neither_a_socket_nor_the_servers_streams(tmp_path, listener):
     with Server(tmp_path) as server:
         session = server.session(server.add_user("ana"))
-        for target, refusal in [("s", "not an allowed host"), ("stderr", "No logical assign")]:
-            code = f"{fileref(listener)} data _null_; file {target}; put 'x'; run;"
+        address = f"'127.0.0.1:{listener.getsockname()[1]}' socket"
+        for target, refusal in [(address, "not an allowed host"), ("stderr", "No logical assign")]:
+            code = f"data _null_; file {target}; put 'x'; run;"
             assert refusal in str(messages(session.attempt("dataStep.runCode", code=code)))
     listener.setblocking(False)
     with pytest.raises(BlockingIOError):

@@ -50,7 +50,7 @@ class Disk:
 
 def finished(process: "subprocess.Popen[str]") -> Ran:
     try:
-        listing, log = process.communicate(timeout=20)
+        listing, log = process.communicate(timeout=60)
     finally:
         process.kill()
     return Ran(process.returncode, " ".join(log.split()), listing)

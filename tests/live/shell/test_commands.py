@@ -23,7 +23,7 @@ def test_every_command_has_examples_whose_flags_exist(sas):
     assert {"run", "convert", "completions"} < commands and "Examples:" in overview
     for command in commands:
         section = sas.command(command, "--help").listing.partition("Examples:")[2]
-        examples = re.findall(rf"^  caslet ({command}.*?)(?: >.*)?$", section, re.MULTILINE)
+        examples = re.findall(rf"^  caslet ({command}.*?)(?: >+ [~$]\S+)?$", section, re.MULTILINE)
         assert examples, command
         for example in examples:
             # The words before --help are parsed, and nothing is run.

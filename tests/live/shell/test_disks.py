@@ -3,7 +3,10 @@
 import pytest
 from disks import WRITERS, rows, summary
 
-TOO_MANY = 20_000
+TOO_MANY = 16_000
+WIDE_ROWS = (
+    "data {}; length text $1000; do i = 1 to 4e4; text = cats(i, repeat('x', 900)); output; end;"
+)
 FORMATS = ["sas7bdat", "parquet", "delta", "csv", "xlsx", "sashdat", "xpt"]
 # A user namespace of its own takes away root's right to write anywhere.
 ORDINARY_USER = ("unshare", "--user")
@@ -74,7 +77,7 @@ def test_delta_does_not_settle_among_parquet_files(disk):
 @pytest.mark.parametrize(
     "step",
     [
-        rows("more", 400_000, 1),
+        WIDE_ROWS.format("more"),
         "proc sort data=lib.t out=_null_; by text;",
         "proc sql; create table j as select a.text from lib.t a, lib.t b where a.text = b.text;",
     ],
@@ -82,7 +85,7 @@ def test_delta_does_not_settle_among_parquet_files(disk):
 )
 def test_no_room_to_spill(small_disk, step):
     disk = small_disk
-    assert disk.run(*disk.program(rows("'t.sas7bdat'", 400_000, 1))).code == 0
+    assert disk.run(*disk.program(WIDE_ROWS.format("'t.sas7bdat'"))).code == 0
     program = disk.program(f"libname lib '.'; data kept; x = 1; {step} run; proc print data=kept;")
     ran = disk.run(*program, "--memory", "16M", before=("env", f"TMPDIR={disk.home}/disk"))
     assert ran.code == 2 and "TMPDIR" in ran.log and "--memory" in ran.log, ran.log

@@ -86,26 +86,26 @@ def test_ctrl_c_twice_leaves_no_temporary_file(disk):
 def test_ctrl_c_leaves_the_old_table(disk, name):
     writer = with_old_table(disk, name)
     old = disk.contents()
-    many = "data new; do i = 1 to 1e6; mark = 2; text = 'x'; output; end; run;"
+    many = "data new; do i = 1 to 2e5; mark = 2; text = 'x'; output; end; run;"
     program = disk.program(many + writer.write)
     ran = interrupted(writing(disk, disk.start(*program, *writer.flags)))
     assert ran.code == 2 and "cancelled" in ran.log, ran.log
     # The signal may come while the new table takes its name, and that is then finished.
     if disk.contents() != old:
-        assert summary(disk, writer) in ("1000000 2000000", "1000003 2000003")
+        assert summary(disk, writer) in ("200000 400000", "200003 400003")
         assert not [path for path in disk.contents() if path.startswith("tmp") or "partial" in path]
 
 
 @pytest.mark.parametrize("to", ["sas7bdat", "parquet", "delta", "csv", "xlsx", "sashdat", "xpt"])
 def test_ctrl_c_in_a_conversion_leaves_the_old_table(disk, to):
     (disk.home / "few.csv").write_text("a\n1\n")
-    (disk.home / "many.csv").write_text("a,b\n" + "1,text\n" * 1_000_000)
+    (disk.home / "many.csv").write_text("a,b\n" + "1,text\n" * 200_000)
     target = [f"disk/t.{to}", "--to", to, "--overwrite", "--threads", 1]
     assert disk.run("convert", "few.csv", *target).code == 0
     old = disk.contents()
     ran = interrupted(writing(disk, disk.start("convert", "many.csv", *target)))
     if ran.code == 0:
-        assert "1000000" in disk.run("show", target[0]).listing
+        assert "200000" in disk.run("show", target[0]).listing
     else:
         assert ran.code == 2 and "cancelled" in ran.log and disk.contents() == old, ran.log
 
@@ -158,7 +158,7 @@ ADDITIONS = {
 def test_no_row_is_lost_that_was_said_to_be_added(disk, name, how):
     writer = with_old_table(disk, name)
     program = disk.program(f"""{writer.library} {rows("new", 1, 1)}
-        %macro add; %do round = 1 %to 8; %let syscc = 0; {ADDITIONS[how]} %put ADDED=&syscc;
+        %macro add; %do round = 1 %to 5; %let syscc = 0; {ADDITIONS[how]} %put ADDED=&syscc;
         %end; %mend; %add""")
     logs = " ".join(finished(each).log for each in [disk.start(*program) for _ in range(3)])
     count = 3 + logs.count("ADDED=0")

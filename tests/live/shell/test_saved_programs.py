@@ -91,3 +91,12 @@ def test_code_that_a_program_writes_is_not_decoded_again(sas, tmp_path):
     (tmp_path / "job.sas").write_bytes(windows(program))
     log = sas.command("run", "job.sas", "--encoding", "wlatin1").log
     assert "\ncafé\n" in log and "\nhalf" in log
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("[caslibs.A]\npath\xa0= '.'\n", "non-breaking space"), ("```toml\n```\n", "Markdown fence")],
+)
+def test_a_pasted_configuration_is_refused_by_its_cause(sas, tmp_path, text, cause):
+    (tmp_path / "caslet.toml").write_text(text)
+    assert cause in sas("title;", "--config", "caslet.toml", codes=[2]).log

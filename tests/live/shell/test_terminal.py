@@ -9,7 +9,7 @@ from driving import BINARY
 
 UP = "\x1b[A"
 RED_ERROR = "\x1b[1m\x1b[31mERROR:\x1b[0m"
-SLOW = "data a; do i = 1 to 1e5; output; end; rc = sleep(2, 1); run; %put over;"
+SLOW = "data a; do i = 1 to 5e6; output; end; rc = sleep(2, 1); run; %put over;"
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_each_statement_runs_when_it_is_whole(prompt):
     for line in ["data a; input x; datalines;", "1", "", "2"]:
         prompt.enter(line, "...> ")
     assert "WORK.A has 2 observations" in prompt.enter(";")
-    assert "-- 3" in prompt.enter("proc sql; select sum(x) from a;", "...> ")
+    assert prompt.enter("proc sql; select sum(x) * 100 from a;", "...> ").endswith(" 300")
     prompt.enter("quit;")
     prompt.enter("%macro m(word); proc print; run;", "...> ")
     prompt.enter("%put got &word; %mend;")

@@ -23,14 +23,19 @@ fn parse(path: &Path) -> Result<Config> {
     let text = std::fs::read_to_string(path).map_err(|cause| Error::io("read", path, cause))?;
     // The parser's own report quotes the line, which may hold a password.
     toml::from_str(&text).map_err(|cause| {
-        let line = text
-            .bytes()
-            .take(cause.span().unwrap_or_default().start)
-            .filter(|&byte| byte == b'\n')
-            .count()
-            + 1;
+        let before = text
+            .get(..cause.span().unwrap_or_default().start)
+            .unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        let written = text[start..].lines().next().unwrap_or_default();
+        let hint = match written {
+            _ if written.contains('\u{a0}') => " The line holds a non-breaking space.",
+            _ if written.starts_with("```") => " The line is a Markdown fence.",
+            _ => "",
+        };
         Error::user(format!(
-            "The configuration {} is not valid at line {line}: {}.",
+            "The configuration {} is not valid at line {line}: {}.{hint}",
             path.display(),
             cause.message().trim_end()
         ))

@@ -11,7 +11,7 @@ use caslet_engine::scan::OnAbsent;
 use caslet_engine::step::{self, Step};
 use caslet_store::{TableInfo, TableWriter};
 use caslet_syntax::common::{TableOptions, TableRef};
-use caslet_syntax::data_step::{DataStep, Single, parse_data_step};
+use caslet_syntax::data_step::{DataStep, Single, read_data_step};
 use caslet_syntax::{Statement, Statements};
 use caslet_values::{Error, Result};
 
@@ -29,17 +29,19 @@ pub(crate) fn run(
     first: Statement,
     statements: &mut dyn Statements,
 ) -> Result<()> {
-    let (parsed, text) = if first.tokens.iter().any(|token| token.is("view")) {
+    let mut run_global = |global| _ = session.run_global(&global);
+    let (step, text) = if first.tokens.iter().any(|token| token.is("view")) {
         let mut recorder = caslet_syntax::Recorder::new(&first, statements);
-        (parse_data_step(&first, &mut recorder), recorder.text())
+        (
+            read_data_step(&first, &mut recorder, &mut run_global)?,
+            recorder.text(),
+        )
     } else {
-        (parse_data_step(&first, statements), String::new())
+        (
+            read_data_step(&first, statements, &mut run_global)?,
+            String::new(),
+        )
     };
-    parsed
-        .globals
-        .iter()
-        .for_each(|global| _ = session.run_global(global));
-    let step = parsed.step?;
     for option in &step.options.others {
         match option.name.upper().as_str() {
             "NOTE2ERR" | "NONOTE2ERR" => {}

@@ -23,7 +23,7 @@ use crate::{Cursor, DataLines, Statement as Tokens, Statements};
 const MAX_STATEMENTS: usize = 2_000_000;
 
 pub struct ParsedStep {
-    /// The global statements that stood inside the step, for the caller to run before it, even when it has an error.
+    /// The global statements that stood inside the step, even when it has an error.
     pub globals: Vec<Tokens>,
     /// The step, or its first error.
     pub step: Result<DataStep>,
@@ -31,7 +31,18 @@ pub struct ParsedStep {
 
 /// Reads the step that `header`, its DATA statement, begins. After an error the rest of the step is skipped.
 pub fn parse_data_step(header: &Tokens, source: &mut dyn Statements) -> ParsedStep {
-    let mut parser = StepParser::new(source);
+    let mut globals = Vec::new();
+    let step = read_data_step(header, source, &mut |global| globals.push(global));
+    ParsedStep { globals, step }
+}
+
+/// As [`parse_data_step`], for a caller that acts on each global statement as it is read, as SAS does.
+pub fn read_data_step(
+    header: &Tokens,
+    source: &mut dyn Statements,
+    on_global: &mut dyn FnMut(Tokens),
+) -> Result<DataStep> {
+    let mut parser = StepParser::new(source, on_global);
     let step = parser.step(header);
     if step
         .as_ref()
@@ -39,17 +50,15 @@ pub fn parse_data_step(header: &Tokens, source: &mut dyn Statements) -> ParsedSt
     {
         parser.skip_to_end();
     }
-    ParsedStep {
-        globals: parser.globals,
-        step,
-    }
+    step
 }
 
 /// Reads statements up to an END, as in a DS2 method that begins at `opened`.
 pub(crate) fn parse_until_end(source: &mut dyn Statements, opened: Span) -> Result<Vec<Statement>> {
-    let mut parser = StepParser::new(source);
-    let body = parser.until_end("METHOD", opened)?;
-    match parser.globals.first() {
+    let mut globals = Vec::new();
+    let body =
+        StepParser::new(source, &mut |global| globals.push(global)).until_end("METHOD", opened)?;
+    match globals.first() {
         Some(global) => {
             Err(Error::user("This statement is not valid in a DS2 method.").at(global.span()))
         }
@@ -64,21 +73,21 @@ struct StepParser<'s> {
     ended: bool,
     cancelled: bool,
     data_lines: Option<DataLines>,
-    globals: Vec<Tokens>,
+    on_global: &'s mut dyn FnMut(Tokens),
     arrays: ArrayNames,
     depth: usize,
     statements: usize,
 }
 
 impl<'s> StepParser<'s> {
-    fn new(source: &'s mut dyn Statements) -> Self {
+    fn new(source: &'s mut dyn Statements, on_global: &'s mut dyn FnMut(Tokens)) -> Self {
         Self {
             source,
             pending: None,
             ended: false,
             cancelled: false,
             data_lines: None,
-            globals: Vec::new(),
+            on_global,
             arrays: ArrayNames::default(),
             depth: 0,
             statements: 0,
@@ -128,7 +137,7 @@ impl<'s> StepParser<'s> {
                     self.ended = true;
                     self.data_lines = Some(self.source.data_lines(word.ends_with('4'))?);
                 }
-                Some(word) if crate::common::is_global_statement(word) => self.globals.push(tokens),
+                Some(word) if crate::common::is_global_statement(word) => (self.on_global)(tokens),
                 _ => return Ok(Some(tokens)),
             }
         }

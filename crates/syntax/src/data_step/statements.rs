@@ -123,7 +123,7 @@ impl StepParser<'_> {
         let kind = match keyword(cursor, &self.arrays) {
             None => self.unnamed_statement(cursor)?,
             Some(word) if common::is_global_statement(&word) => {
-                self.globals.push(Tokens {
+                (self.on_global)(Tokens {
                     tokens: cursor.rest().to_vec(),
                     end: span,
                 });
