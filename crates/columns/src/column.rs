@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
-use caslet_values::{Error, FormatSpec, Kind, MAX_VARCHAR_LENGTH, Result};
+use caslet_values::{Error, FormatSpec, Kind, MAX_CHAR_LENGTH, MAX_VARCHAR_LENGTH, Result};
 
 const KIND: &str = "sas.type";
 const LENGTH: &str = "sas.length";
@@ -143,10 +143,14 @@ impl Column {
         else {
             return column;
         };
-        column.kind = kind;
-        column.length = get(LENGTH)
-            .and_then(|length| length.parse().ok())
-            .unwrap_or(column.length);
+        let length = get(LENGTH).and_then(|length| length.parse().ok());
+        (column.kind, column.length) = match (kind, length) {
+            (Kind::Number, Some(length @ 1..=8))
+            | (Kind::Char, Some(length @ ..=MAX_CHAR_LENGTH))
+            | (Kind::Varchar, Some(length @ ..=MAX_VARCHAR_LENGTH)) => (kind, length),
+            (Kind::Number, _) => (kind, 8),
+            _ => (Kind::Varchar, MAX_VARCHAR_LENGTH),
+        };
         column.label = get(LABEL).cloned();
         column.declared = get(DECLARED).cloned();
         column.format = get(FORMAT).and_then(|format| FormatSpec::parse(format));

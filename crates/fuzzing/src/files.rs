@@ -76,6 +76,8 @@ pub fn xport(input: &[u8]) {
 }
 
 pub fn native_file(input: &[u8]) {
+    // The reader catches Arrow's panics, which libFuzzer's hook would abort at. It still sees any that escapes.
+    drop(std::panic::take_hook());
     let bytes = with_right_checksums(input).unwrap_or_else(|| input.to_vec());
     if let Some(table) = accepted(native::of(file_of(&bytes))) {
         read_slices(&table.info().columns, table.slice_count(), |slice, all| {

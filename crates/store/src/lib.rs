@@ -14,7 +14,7 @@ mod table;
 pub use access::{Library, SortKey, TableInfo, TableReader, TableWriter, WriteOptions};
 pub use budget::{Memory, parse_size};
 pub use disk_cache::{bytes_used, compacted};
-pub use encoded::{block_bytes, decode_block, encode_block, unnamed_block};
+pub use encoded::{block_bytes, decode_block, decode_stream, encode_block, unnamed_block};
 pub use library::{Keeper, MemoryLibrary, Publish};
 pub use mapping::map_file;
 pub use predicate::{Comparison, Literal, Predicate};

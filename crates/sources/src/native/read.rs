@@ -5,12 +5,11 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use arrow::ipc::reader::{StreamDecoder, StreamReader};
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use caslet_columns::{Column, arrow_error, columns_of};
 use caslet_sasfile::InputFile;
-use caslet_store::{SortKey, TableInfo, TableReader, map_file};
+use caslet_store::{SortKey, TableInfo, TableReader, decode_stream, map_file};
 use caslet_values::{Error, ErrorKind, Result};
 
 use super::{ALIGNMENT, FORMAT_VERSION, Footer, MAGIC, Segment};
@@ -46,9 +45,7 @@ pub fn open(path: &Path) -> Result<NativeTable> {
 pub fn of(file: InputFile) -> Result<NativeTable> {
     let (path, footer) = (file.path(), read_footer(&file)?);
     let schema = checked(path, read_segment(&file, footer.schema)?, footer.schema)?;
-    let schema = StreamReader::try_new(schema.as_slice(), None)
-        .map_err(|cause| damaged(path, cause))?
-        .schema();
+    let (schema, _) = decode_stream(schema).map_err(|cause| damaged(path, cause))?;
     let rows =
         (footer.blocks.iter()).fold(0_u64, |rows, block| rows.saturating_add(block.rows as u64));
     let info = TableInfo {
@@ -138,6 +135,11 @@ pub(super) fn read_footer(file: &InputFile) -> Result<Footer> {
     if !footer.blocks.iter().chain([&footer.schema]).all(is_inside) {
         return Err(damaged(path, "it lists a block past its end"));
     }
+    // Rows need take no bytes, as when there are no columns.
+    let has_room = |block: &Segment| block.rows <= block.bytes.saturating_mul(1 << 10).max(1 << 24);
+    if !footer.blocks.iter().all(has_room) {
+        return Err(damaged(path, "a block has too few bytes for its rows"));
+    }
     Ok(footer)
 }
 
@@ -161,8 +163,7 @@ impl NativeTable {
     }
 
     fn decode(&self, bytes: Buffer, segment: Segment) -> Result<RecordBatch> {
-        let block = StreamDecoder::new()
-            .decode(&mut checked(&self.path, bytes, segment)?)
+        let (_, block) = decode_stream(checked(&self.path, bytes, segment)?)
             .map_err(|cause| damaged(&self.path, cause))?;
         let fits = |block: &RecordBatch| {
             block.num_rows() == segment.rows

@@ -5,6 +5,8 @@ use caslet_values::{Error, Result, Span};
 use super::{Char, scanner};
 use crate::Statement;
 
+const MAX_STATEMENT_BYTES: usize = 32 << 20;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum State {
     #[default]
@@ -170,6 +172,18 @@ impl Gatherer {
     /// Where the block comment that is being read began.
     pub fn open_comment(&self) -> Option<Span> {
         (self.state == State::BlockComment).then_some(self.opened)
+    }
+
+    /// Drops a statement that has grown too long, as under a macro loop without end.
+    pub fn check_length(&mut self) -> Result<()> {
+        if self.text.len() <= MAX_STATEMENT_BYTES {
+            return Ok(());
+        }
+        let start = self.span_of(0, 1);
+        self.state = State::Code;
+        self.take_text();
+        let message = format!("A statement is longer than {MAX_STATEMENT_BYTES} bytes.");
+        Err(Error::resource(message).at(start))
     }
 
     pub fn position(&self) -> Position {

@@ -175,6 +175,11 @@ impl<'a> Program<'a> {
             if let Err(error) = self.advance(only_to_step) {
                 self.recover(error)?;
             }
+            if let Err(error) = self.ahead.gatherer.check_length() {
+                self.ahead.is_whole = false;
+                self.unwind(1);
+                return Err(error);
+            }
         }
     }
 
