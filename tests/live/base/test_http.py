@@ -27,6 +27,11 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
         self.answer(201, f"{self.path} {self.headers['X-Team']} {body}".encode())
 
+    def do_PUT(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        named = [self.headers.get_all(name) for name in ("Content-Type", "Authorization")]
+        self.answer(200, str(named).encode())
+
     def log_message(self, format, *args):
         pass
 
@@ -67,3 +72,14 @@ def test_a_post_carries_its_query_headers_and_body(run):
 def test_a_redirect_can_be_left_unfollowed(run):
     log = run('proc http url="&site/moved" nofollow; run; %put status &sys_prochttp_status_code;')
     assert "status 302" in log
+
+
+def test_a_stated_header_replaces_the_option_and_a_login_is_sent(run):
+    log = run("""
+        filename reply temp;
+        proc http url="&site" method='put' in='{}' ct='text/plain' out=reply
+          webusername='a' webpassword='b';
+          headers 'content-type'='application/json';
+        run;
+        data _null_; infile reply; input; put _infile_; run;""")
+    assert "[['application/json'], ['Basic YTpi']]" in log

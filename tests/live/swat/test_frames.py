@@ -142,3 +142,10 @@ def test_sorting_by_formatted_values(cas):
     cas.runCode("data days; do day = 0, 31, 91; output; end; format day monname3.; run;")
     rows = cas.fetch("days", format=True, sortBy={"name": "day", "formatted": "formatted"}).Fetch
     assert rows.day.tolist() == ["Apr", "Feb", "Jan"]
+
+
+def test_a_filter_adds_no_column_to_what_is_made_from_the_table(cas):
+    table = cas.upload_frame(pd.DataFrame({"k": [1.0, 2.0, 3.0]}))
+    chosen = table[(table["k"] > 1) & (table["k"] < 3)]
+    assert chosen.datastep("y = k + 1").to_frame().to_dict("list") == {"k": [2], "y": [3]}
+    assert chosen.merge(table, on="k").to_frame().to_dict("list") == {"k": [2]}

@@ -389,6 +389,7 @@ impl Lowerer<'_> {
             self.infer_type(variable, &value);
             self.give_type(variable, value.kind, value.length);
             self.program.objects.note_assignment(variable);
+            self.mark_if_line(variable);
         }
         let Some(value) = self.assign_typed(&place, value)? else {
             return Ok(());

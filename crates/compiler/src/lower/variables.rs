@@ -43,7 +43,7 @@ impl ColumnList for Lowerer<'_> {
 impl Lowerer<'_> {
     /// The variable of this name, which takes its place now if it is new, and its type later.
     pub fn declare(&mut self, name: &str) -> VarId {
-        if let Some(variable) = self.program.find(name) {
+        if let Some(variable) = self.program.find(name).or_else(|| self.line_variable(name)) {
             return variable;
         }
         self.declared.push(Declared::default());

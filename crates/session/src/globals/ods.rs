@@ -3,7 +3,7 @@
 use caslet_syntax::Cursor;
 use caslet_syntax::common::parse_table_ref;
 use caslet_values::host::FileName;
-use caslet_values::{Error, Host, Result};
+use caslet_values::{Error, Result};
 
 use crate::Session;
 use crate::output::{Capture, Object, Selection};
@@ -101,6 +101,9 @@ fn destination(session: &Session, name: &str, cursor: &mut Cursor<'_>) -> Result
         match (name.as_str(), value) {
             ("FILE" | "BODY", Some(value)) => file = Some((value, is_quoted)),
             ("PATH", Some(value)) if is_quoted => folder = Some(value),
+            ("CONTENTS" | "FRAME" | "PAGE", Some(_)) => session.warning(format!(
+                "The file of {name}= in ODS is not made: caslet writes only the body."
+            )),
             _ => session.note_skipped(&format!("Option {name} of ODS")),
         }
     }
@@ -115,7 +118,7 @@ fn destination(session: &Session, name: &str, cursor: &mut Cursor<'_>) -> Result
         ),
     });
     let out = file
-        .map(|file| session.write_file(&file, false))
+        .map(|file| session.write_text(&file, false))
         .transpose()?
         .map(|out| out as Box<dyn std::io::Write>);
     if is_listing {
@@ -180,7 +183,8 @@ fn object(cursor: &mut Cursor<'_>) -> Result<Object> {
         while !options.at_end() {
             let span = options.span();
             match options.name()?.to_uppercase().as_str() {
-                "PERSIST" => persists = true,
+                // The results of one procedure are gathered anyway, over all of its RUN groups.
+                "PERSIST" => persists = !options.is_ahead(1, "run"),
                 "NOWARN" => warns = false,
                 other => {
                     return Err(Error::unsupported(format_args!(

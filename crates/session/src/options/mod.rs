@@ -190,6 +190,9 @@ impl Session {
                 .map_or(Ok(value.to_owned()), |option| checked(option, value))?,
         };
         match known.option {
+            None if value == "MFILE" => self.warning(
+                "The file of the option MFILE is not made: MPRINT writes only to the log.",
+            ),
             None => self.note_skipped(&format!("Option {name}")),
             Some(option)
                 if option.effect == Effect::Fixed

@@ -160,6 +160,9 @@ impl Session {
         } else {
             self.member(&table.name)?
         };
+        if table.options.in_flag.is_some() {
+            self.note_skipped("On an output table, the data set option IN=");
+        }
         let mut keeps_old_table = false;
         let mut writer = scan::Output::new(
             info,
@@ -197,7 +200,7 @@ impl Session {
                 if keeps_old_table {
                     Ok(Box::new(Discard))
                 } else {
-                    library.create(&name, info, &options)
+                    library.create(&name, self.with_valid_names(&info).into_owned(), &options)
                 }
             },
         )?;

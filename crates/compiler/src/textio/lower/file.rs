@@ -81,7 +81,7 @@ fn apply(lowerer: &mut Lowerer<'_>, outfile: &mut Outfile, option: &RawOption) -
         "FLOWOVER" => outfile.overflow = Overflow::Flow,
         "DROPOVER" => outfile.overflow = Overflow::Drop,
         "STOPOVER" => outfile.overflow = Overflow::Stop,
-        name @ ("PAD" | "NOPAD") => outfile.pads = Some(name == "PAD"),
+
         "LINESIZE" | "LS" => outfile.line_size = Some(positive(option)?),
         "N" if ["PS", "PAGESIZE"].contains(&option.text().to_uppercase().as_str()) => {
             outfile.window = Some(PAGE_LINES)
@@ -101,10 +101,26 @@ fn apply(lowerer: &mut Lowerer<'_>, outfile: &mut Outfile, option: &RawOption) -
     Ok(())
 }
 
-pub(super) fn finish(lowerer: &mut Lowerer<'_>) {
-    let outfiles = std::mem::take(&mut lowerer.text.outfiles);
+pub(super) fn finish(lowerer: &mut Lowerer<'_>) -> Result<()> {
+    let (mut outfiles, line) = (
+        std::mem::take(&mut lowerer.text.outfiles),
+        lowerer.text.line,
+    );
+    if line.is_some() && outfiles.len() > LISTING + 2 {
+        return Err(Error::unsupported(
+            "_FILE_ in a step whose FILE statements name several files",
+        ));
+    }
+    outfiles
+        .iter_mut()
+        .for_each(|outfile| outfile.line_variable = line);
     if !outfiles.is_empty() {
         lowerer.text.shared_outfiles.0.get_or_init(|| outfiles);
-        lowerer.program.finishers.insert(0, Box::new(CloseFiles));
+        let outfiles = lowerer.text.shared_outfiles.clone();
+        lowerer
+            .program
+            .finishers
+            .insert(0, Box::new(CloseFiles { outfiles, line }));
     }
+    Ok(())
 }

@@ -112,7 +112,7 @@ fn apply(lowerer: &mut Lowerer<'_>, infile: &mut Infile, option: &RawOption) -> 
         "TRUNCOVER" => infile.overrun = Overrun::Truncate,
         "STOPOVER" => infile.overrun = Overrun::Stop,
         "SCANOVER" => infile.scans_over = true,
-        name @ ("PAD" | "NOPAD") => infile.pads = name == "PAD",
+
         name @ ("EXPANDTABS" | "NOEXPANDTABS") => infile.expands_tabs = name == "EXPANDTABS",
         "LINESIZE" | "LS" => infile.line_size = Some(positive(option)?),
         "FIRSTOBS" => infile.first_record = Some(positive(option)? as u64),

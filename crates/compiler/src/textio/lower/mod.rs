@@ -9,15 +9,17 @@ mod options;
 mod parallel;
 mod put;
 
+use caslet_columns::Column;
 use caslet_syntax::common::Name;
 use caslet_syntax::data_step::{GroupItem, Layout, Operand, Pointer, TextStatement};
-use caslet_values::{Result, Span};
+use caslet_values::{Kind, MAX_CHAR_LENGTH, Result, Span};
 
 use super::pointer::Move;
 use super::read::infile::{Infile, SharedInfiles};
 use super::read::input::{Input, ShowRecords};
 use super::write::file::{Outfile, SharedOutfiles};
-use crate::ir::{ERROR_FLAG, Num, Op, Place, VarId};
+use super::write::line::{LINE_VARIABLE, LineVariable};
+use crate::ir::{ERROR_FLAG, Num, Op, Place, Role, VarId};
 use crate::lower::Lowerer;
 
 /// What the text statements of a step keep between them.
@@ -35,13 +37,46 @@ pub(crate) struct Declarations {
     record: Option<VarId>,
     outfiles: Vec<Outfile>,
     shared_outfiles: SharedOutfiles,
+    /// `_FILE_`, if the step uses it.
+    line: Option<LineVariable>,
     /// The label of HEADER=.
     header: Option<Name>,
 }
 
 impl Declarations {
     pub fn is_record(&self, place: &Place) -> bool {
-        matches!(place, Place::Variable(variable) if Some(*variable) == self.record)
+        matches!(place, Place::Variable(variable) if Some(*variable) == self.record || self.line.is_some_and(|line| line.text == *variable))
+    }
+}
+
+impl Lowerer<'_> {
+    /// After a FILE or PUT statement, the name `_FILE_` is that of the line being written.
+    pub(crate) fn line_variable(&mut self, name: &str) -> Option<VarId> {
+        if self.text.outfiles.is_empty() || !name.eq_ignore_ascii_case(LINE_VARIABLE) {
+            return None;
+        }
+        let text = Column::new(LINE_VARIABLE, Kind::Varchar, MAX_CHAR_LENGTH);
+        let [text, loaded, is_assigned] = [text.clone(), text, Column::number("")].map(|column| {
+            let variable = self.unnamed(column, Role::Hidden);
+            self.program[variable].retained = true;
+            variable
+        });
+        self.program.names.insert(LINE_VARIABLE.to_owned(), text);
+        self.text.line = Some(LineVariable {
+            text,
+            loaded,
+            is_assigned,
+        });
+        Some(text)
+    }
+
+    pub(crate) fn mark_if_line(&mut self, variable: VarId) {
+        if let Some(line) = self.text.line.filter(|line| line.text == variable) {
+            self.emit(Op::SetNumber(
+                Place::Variable(line.is_assigned),
+                Num::Const(1.0),
+            ));
+        }
     }
 }
 
@@ -87,8 +122,7 @@ pub fn lacks_option(statement: &str, option: &str) -> bool {
 
 pub(crate) fn finish(lowerer: &mut Lowerer<'_>) -> Result<()> {
     infile::finish(lowerer)?;
-    file::finish(lowerer);
-    Ok(())
+    file::finish(lowerer)
 }
 
 fn movement(lowerer: &mut Lowerer<'_>, pointer: &Pointer) -> Result<Move> {

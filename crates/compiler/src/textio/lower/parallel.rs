@@ -8,6 +8,7 @@ use hashbrown::HashSet;
 
 use crate::ir::{CompareOp, Cond, Num, Op, Place, Program, Role, Str, VarId};
 use crate::lower::Lowerer;
+use crate::textio::RecordOptions;
 use crate::textio::pointer::Move;
 use crate::textio::read::field::Shape;
 use crate::textio::read::infile::{Infile, Overrun};
@@ -53,7 +54,7 @@ pub(super) fn read_in_slices(lowerer: &mut Lowerer<'_>, record: VarId) -> Result
     {
         return Ok(false);
     }
-    let Some(layout) = layout(infile, input, program).map(Arc::new) else {
+    let Some(layout) = layout(infile, &options, input, program).map(Arc::new) else {
         return Ok(false);
     };
     let skipped = infile.first_record.unwrap_or(1) - 1;
@@ -123,7 +124,12 @@ fn is_plain(infile: &Infile) -> bool {
 }
 
 /// `None` unless the statement reads distinct variables at places that no variable decides.
-fn layout(infile: &Infile, input: &Input, program: &Program) -> Option<RecordLayout> {
+fn layout(
+    infile: &Infile,
+    options: &RecordOptions,
+    input: &Input,
+    program: &Program,
+) -> Option<RecordLayout> {
     let (mut positions, mut fields, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for item in &input.items {
         let mut field = match item {
@@ -172,12 +178,13 @@ fn layout(infile: &Infile, input: &Input, program: &Program) -> Option<RecordLay
         Some(_) => return None,
     };
     // PAD reaches only as far as LRECL=, which reading in order minds.
-    if infile.pads && infile.records.length.is_some() {
+    let pads = options.pad == Some(true);
+    if pads && options.length.is_some() {
         return None;
     }
     let shortness = Shortness {
         is_refused: matches!(infile.overrun, Overrun::Flow | Overrun::Stop),
-        reads_part: infile.pads || infile.overrun == Overrun::Truncate,
+        reads_part: pads || infile.overrun == Overrun::Truncate,
     };
     Some(RecordLayout {
         positions,

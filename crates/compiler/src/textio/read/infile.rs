@@ -40,7 +40,7 @@ pub struct Infile {
     pub dsd: bool,
     pub overrun: Overrun,
     pub scans_over: bool,
-    pub pads: bool,
+
     pub expands_tabs: bool,
     pub line_size: Option<usize>,
     pub first_record: Option<u64>,
@@ -196,8 +196,8 @@ impl Inputs {
             .map(|delimiter| machine.text(delimiter))
             .transpose()?;
         // LENGTH= tells how short the last of fixed records is.
-        let pads =
-            infile.pads || (options.format() == RecordFormat::Fixed && infile.length.is_none());
+        let pads = options.pad == Some(true)
+            || (options.format() == RecordFormat::Fixed && infile.length.is_none());
         *slot = Some(OpenInfile {
             buffer: InputBuffer::new(source, infiles.keeps_lines),
             splitting: infile.splitting(delimiter),

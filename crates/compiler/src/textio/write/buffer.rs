@@ -9,6 +9,9 @@ use crate::textio::records::{
     MAX_RECORD_LENGTH, RecordCounts, RecordFormat, RecordOptions, Terminator, shown,
 };
 
+/// Of the log and the listing.
+const LONGEST_SHOWN_LINE: usize = 1 << 24;
+
 /// What PUT does with an item that does not fit on the line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Overflow {
@@ -35,19 +38,16 @@ pub struct OpenFile {
 }
 
 impl OpenFile {
-    pub fn create(
-        name: FileName,
-        options: RecordOptions,
-        pad: Option<bool>,
-        host: &dyn Host,
-    ) -> Result<Self> {
+    pub fn create(name: FileName, options: RecordOptions, host: &dyn Host) -> Result<Self> {
         let options = options.with_those_of(&name, host)?;
         let writer = BufWriter::with_capacity(
             1 << 16,
             host.write_file(&name, options.append == Some(true))?,
         );
         let pads = options.format() != RecordFormat::Stream
-            && pad.unwrap_or(options.format() == RecordFormat::Fixed);
+            && options
+                .pad
+                .unwrap_or(options.format() == RecordFormat::Fixed);
         Ok(Self {
             name,
             writer,
@@ -118,7 +118,7 @@ impl OutputBuffer {
                 file.options.length(),
                 file.options.format() == RecordFormat::Stream,
             ),
-            _ => (MAX_RECORD_LENGTH, false),
+            _ => (LONGEST_SHOWN_LINE, false),
         };
         let line_size = line_size.map_or(longest, |size| size.min(longest));
         Self {
@@ -137,6 +137,22 @@ impl OutputBuffer {
 
     pub fn is_stream(&self) -> bool {
         self.is_stream
+    }
+
+    /// The line at the pointer.
+    pub fn current_line(&mut self) -> &[u8] {
+        let Line { text, length } = &mut self.lines[self.line];
+        text.resize(text.len().max(*length), b' ');
+        &text[..*length]
+    }
+
+    /// Leaves the pointer where it is.
+    pub fn replace_line(&mut self, text: &[u8]) {
+        let length = text.len().min(self.line_size);
+        self.lines[self.line] = Line {
+            text: text[..length].to_vec(),
+            length,
+        };
     }
 
     /// Writes at the pointer, over whatever is there.

@@ -6,6 +6,7 @@ use caslet_values::host::FileName;
 use caslet_values::{Error, Result, Span, Value};
 
 use super::buffer::{OpenFile, OutputBuffer, Overflow, Sink};
+use super::line::LineVariable;
 use crate::ir::{Effects, Flow, Operation, Place, Str, VarId};
 use crate::run::Machine;
 use crate::textio::files::FileChoice;
@@ -26,13 +27,14 @@ pub struct Outfile {
     pub delimiter_is_trimmed: bool,
     pub dsd: bool,
     pub overflow: Overflow,
-    pub pads: Option<bool>,
+
     pub line_size: Option<usize>,
     /// N=
     pub window: Option<usize>,
     pub column: Option<VarId>,
     pub line: Option<VarId>,
     pub has_header: bool,
+    pub line_variable: Option<LineVariable>,
 }
 
 #[derive(Clone, Default)]
@@ -50,6 +52,10 @@ impl SharedOutfiles {
     pub fn effects(&self, effects: &mut Effects<'_>) {
         for outfile in self.0.get().into_iter().flatten() {
             effects.reads.extend(outfile.file.variable);
+            outfile
+                .line_variable
+                .iter()
+                .for_each(|line| line.effects(effects));
             outfile
                 .delimiter
                 .iter()
@@ -139,7 +145,7 @@ impl SelectFile {
         }
         let sink = match chosen.as_ref().or(outfile.file.names.first()) {
             Some(name) => {
-                let file = OpenFile::create(name.clone(), outfile.records, outfile.pads, host)?;
+                let file = OpenFile::create(name.clone(), outfile.records, host)?;
                 outfile.file.report(host.file_parts(name)?.first(), machine);
                 Sink::File(Box::new(file))
             }
@@ -199,18 +205,37 @@ impl Operation for CheckHeader {
     }
 }
 
-pub struct CloseFiles;
+pub struct CloseFiles {
+    pub outfiles: SharedOutfiles,
+    pub line: Option<LineVariable>,
+}
 
 impl Operation for CloseFiles {
     fn run(&self, machine: &mut Machine<'_>) -> Result<Flow> {
-        let outputs = machine.with_state(|_, outputs: &mut Outputs| std::mem::take(outputs));
-        outputs
-            .open
-            .into_iter()
-            .flatten()
-            .try_for_each(|open| open.buffer.close(machine.environment.host))?;
+        let (host, outfiles) = (machine.environment.host, self.outfiles.get()?);
+        let mut outputs = machine.with_state(|_, outputs: &mut Outputs| std::mem::take(outputs));
+        if let (Some(line), Some(Some(open))) =
+            (self.line, outputs.open.get_mut(outputs.selected.0))
+            && !open.buffer.current_line().is_empty()
+        {
+            line.store(machine, &mut open.buffer);
+        }
+        outputs.open.resize_with(outfiles.len(), || None);
+        for (outfile, open) in outfiles.iter().zip(outputs.open) {
+            match (open, outfile.file.names.first()) {
+                (Some(open), _) => open.buffer.close(host)?,
+                // SAS opens a file when the step starts, so one that was never reached is left empty.
+                (None, Some(name)) if outfile.file.variable.is_none() => {
+                    let file = OpenFile::create(name.clone(), outfile.records, host)?;
+                    outfile.buffer(Sink::File(Box::new(file))).close(host)?;
+                }
+                (None, _) => {}
+            }
+        }
         Ok(Flow::Next)
     }
 
-    fn effects(&self, _effects: &mut Effects<'_>) {}
+    fn effects(&self, effects: &mut Effects<'_>) {
+        self.line.iter().for_each(|line| line.effects(effects));
+    }
 }

@@ -2,4 +2,5 @@
 
 pub mod buffer;
 pub mod file;
+pub mod line;
 pub mod put;

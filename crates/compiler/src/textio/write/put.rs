@@ -166,6 +166,8 @@ impl Put {
             Some(text) => text.slice(0, 1).append_to(delimiter),
             None => delimiter.push(if outfile.dsd { b',' } else { b' ' }),
         }
+        let line = outfile.line_variable.filter(|_| !self.to_log);
+        line.iter().for_each(|line| line.store(machine, buffer));
         let host = machine.environment.host;
         let mut pass = Pass {
             outfile,
@@ -177,6 +179,7 @@ impl Put {
         self.items
             .iter()
             .try_for_each(|item| pass.item(item, machine))?;
+        line.iter().for_each(|line| line.load(machine, buffer));
         if self.holds || buffer.is_stream() {
             buffer.hold(host)?
         } else {

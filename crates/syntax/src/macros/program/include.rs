@@ -54,7 +54,16 @@ impl Program<'_> {
                 }
                 self.describe_included_file();
             }
-            Err(error) => machine.report(&error.at(statement.span())),
+            Err(error) => {
+                machine.report(&error.at(statement.span()));
+                if machine
+                    .environment
+                    .system_option("ERRORCHECK")
+                    .is_ok_and(|check| check.as_deref() == Some("STRICT"))
+                {
+                    machine.environment.abort(2);
+                }
+            }
         }
     }
 
