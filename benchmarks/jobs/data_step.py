@@ -4,12 +4,13 @@ import polars as pl
 
 from harness.contenders import DuckDB, Polars, SasProgram
 from harness.job import Job
+from jobs._loops import Loop
 
 BY_USER = ("events_by_user",)
 WITH_PRODUCTS = ("events", "products")
 
 GOAL = 1.3
-"""For each job. Their geometric mean is to be 4."""
+"""For each job. Their geometric mean is to be 5."""
 
 
 def filter_and_arithmetic(events: pl.LazyFrame) -> pl.LazyFrame:
@@ -82,6 +83,7 @@ JOBS = [
         ),
         {
             "polars": Polars(filter_and_arithmetic),
+            "loop": Loop(),
             "duckdb": DuckDB(
                 """select *,
                     (case when price >= 500 then 0.15 when price >= 100 then 0.1 else 0.05 end)::double
@@ -107,6 +109,7 @@ JOBS = [
         ),
         {
             "polars": Polars(string_functions),
+            "loop": Loop(),
             "duckdb": DuckDB(
                 """select *, split_part(category_code, '.', 1) as department, upper(brand) as maker,
                     user_session[1:8] as visit, concat(event_type, ':', maker) as tag,
@@ -135,6 +138,7 @@ JOBS = [
         ),
         {
             "polars": Polars(running_state, BY_USER),
+            "loop": Loop(BY_USER),
             "duckdb": DuckDB(
                 """select *, (count(*) over run)::double as visits, sum(price) over run as spent,
                     max(price) over run as dearest, lag(price) over run as previous
@@ -165,6 +169,7 @@ JOBS = [
         ),
         {
             "polars": Polars(roll_up, BY_USER),
+            "loop": Loop(BY_USER),
             "duckdb": DuckDB(
                 """select user_id, count(*)::double as visits, sum(price) as spent, max(price) as dearest
                 from events_by_user group by user_id order by user_id""",
@@ -191,6 +196,7 @@ JOBS = [
         ),
         {
             "polars": Polars(hash_lookup, WITH_PRODUCTS),
+            "loop": Loop(WITH_PRODUCTS),
             "duckdb": DuckDB(
                 """select events.*, list_price, list_price - price as discount
                 from events left join products using (product_id) order by events.rowid""",

@@ -1,22 +1,31 @@
 """DATA steps as real jobs look, and tables of awkward shapes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
+from typing import TypeVar
 
+import duckdb
 import numpy as np
 import polars as pl
 
 from harness import data
-from harness.contenders import DuckDB, Polars, SasProgram
+from harness.contenders import Answer, DuckDB, Peer, Polars, SasProgram
 from harness.context import Context
-from harness.job import Job
+from harness.job import Contender, Job
+from jobs._loops import Loop
 
 WIDE_COLUMNS = 3_000
 SPARSE_COLUMNS = 12
 RANGES = 100_000
+SMALL_TABLES = 300
+SMALL_ROWS = 1_000
+TREE_DEPTH = 6
 DIAGNOSES = [f"dx{number}" for number in range(1, 6)]
 WIDE = [f"x{number}" for number in range(1, WIDE_COLUMNS + 1)]
 SPARSE = [f"m{number}" for number in range(1, SPARSE_COLUMNS + 1)]
+Branch = TypeVar("Branch")
+Fork = Callable[[str, float, Branch, Branch], Branch]
 LISTED = [int(product) for product in data.products()["product_id"][::100]]
 
 
@@ -108,6 +117,14 @@ def numbered(rows: int) -> pl.DataFrame:
     )
 
 
+def skewed(rows: int) -> pl.DataFrame:
+    """Accounts in order. The largest has a twentieth of the rows, and most have one or two."""
+    random = np.random.default_rng(17)
+    accounts = np.floor(float(rows) ** random.random(rows))
+    amounts = random.integers(1, 500, rows).astype(float)
+    return pl.DataFrame({"account": np.sort(accounts), "amount": amounts})
+
+
 def bands(_rows: int) -> pl.DataFrame:
     """Ranges of product ids, as PROC FORMAT takes them."""
     band = np.arange(RANGES)
@@ -124,6 +141,7 @@ data.TABLES.update(
     sparse=sparse,
     notes=notes,
     numbered=numbered,
+    skewed=skewed,
     bands=bands,
 )
 
@@ -133,11 +151,16 @@ def job(
     tables: tuple[str, ...],
     step: str,
     polars: Callable[..., pl.LazyFrame],
-    duckdb: str,
+    sql: str,
     rows: int = 2_000_000,
     setup: str | Callable[[Context], str] = "",
+    loop_tables: tuple[str, ...] = (),
 ) -> Job:
-    peers = {"polars": Polars(polars, tables), "duckdb": DuckDB(duckdb, tables)}
+    peers: dict[str, Contender] = {
+        "polars": Polars(polars, tables),
+        "duckdb": DuckDB(sql, tables),
+        "loop": Loop(tables + loop_tables),
+    }
     return Job(name, SasProgram(step, tables, setup), peers, rows, tolerance=1e-9)
 
 
@@ -202,11 +225,80 @@ def banded(events: pl.LazyFrame, bands: pl.LazyFrame) -> pl.LazyFrame:
     return events.with_columns(band=pl.lit(ranges["label"]).gather(place))
 
 
-JOBS = [
-    job(
-        "claims roll-up",
-        ("claims",),
-        """data result(keep=member total stays diabetes latest);
+def tree(node: int, leaf: Callable[[int], Branch], fork: Fork[Branch]) -> Branch:
+    """A full decision tree over the sparse columns, whose nodes are numbered as in a heap."""
+    if node >= 2**TREE_DEPTH:
+        return leaf(node)
+    sides = tree(2 * node, leaf, fork), tree(2 * node + 1, leaf, fork)
+    return fork(SPARSE[node % SPARSE_COLUMNS], node % 7 / 10, *sides)
+
+
+SAS_TREE = tree(
+    1,
+    lambda node: f"leaf = {node};",
+    lambda name, cut, yes, no: f"if {name} > {cut} then do; {yes} end; else do; {no} end;",
+)
+SQL_TREE = tree(
+    1, str, lambda name, cut, yes, no: f"case when {name} > {cut} then {yes} else {no} end"
+)
+POLARS_TREE: pl.Expr = tree(
+    1,
+    lambda node: pl.lit(float(node)),
+    lambda name, cut, yes, no: pl.when(pl.col(name) > cut).then(yes).otherwise(no),
+)
+
+SPLIT_TABLES = f"""
+%macro split;
+    %do i = 1 %to {SMALL_TABLES};
+        data part&i; set numbered(firstobs=%eval((&i - 1) * {SMALL_ROWS} + 1) obs=%eval(&i * {SMALL_ROWS})); run;
+    %end;
+%mend;
+%split;
+%macro each_table;
+    %do i = 1 %to {SMALL_TABLES};
+        data summary&i(keep=part large fees);
+            set part&i end=done;
+            part = &i;
+            if amount > 250 then do; large + 1; fees + amount * 0.02; end;
+            if done;
+        run;
+    %end;
+    data result; set summary1-summary{SMALL_TABLES}; run;
+%mend;"""
+
+
+def each_table_in_polars(context: Context) -> Callable[[], Answer]:
+    parts = [part.rechunk() for part in context.frame("numbered").iter_slices(SMALL_ROWS)]
+    large = pl.col("amount").filter(pl.col("amount") > 250)
+    return lambda: pl.concat(
+        part.select(part=number, large=large.len(), fees=(large * 0.02).sum())
+        for number, part in enumerate(parts, 1)
+    )
+
+
+def each_table_in_duckdb(context: Context) -> Callable[[], Answer]:
+    database = duckdb.connect(config={"threads": context.threads})
+    database.read_parquet(str(context.parquet("numbered"))).create("numbered")
+    numbers = range(1, SMALL_TABLES + 1)
+    for number in numbers:
+        database.execute(
+            f"create table part{number} as from numbered where id::int // {SMALL_ROWS} = {number - 1}"
+        )
+
+    def work() -> Answer:
+        database.execute("create or replace table result (part int, large int, fees double)")
+        for number in numbers:
+            database.execute(f"""insert into result select {number}, count(*), sum(amount * 0.02)
+                from part{number} where amount > 250""")
+        return lambda: database.table("result").pl()
+
+    return work
+
+
+CLAIMS_ROLL_UP = job(
+    "claims roll-up",
+    ("claims",),
+    """data result(keep=member total stays diabetes latest);
             set claims(where=(day >= '01jul2022'd));
             by member;
             array dx{5} dx1-dx5;
@@ -220,11 +312,110 @@ JOBS = [
             latest = max(latest, day);
             if last.member;
         run;""",
-        claims_roll_up,
-        f"""select member, coalesce(sum(paid), 0) as total, count_if(place = 'INPATIENT')::double as stays,
+    claims_roll_up,
+    f"""select member, coalesce(sum(paid), 0) as total, count_if(place = 'INPATIENT')::double as stays,
             coalesce(bool_or({" or ".join(f"{name} like 'E11%'" for name in DIAGNOSES)}), false) as diabetes,
             max(day) as latest
         from claims where day >= date '2022-07-01' group by member order by member""",
+)
+
+JOBS = [
+    CLAIMS_ROLL_UP,
+    # These two time what it costs to read and compile a step, which a loop does not have to.
+    replace(
+        CLAIMS_ROLL_UP,
+        name="claims roll-up of 1,000 rows",
+        rows=1_000,
+        peers={name: CLAIMS_ROLL_UP.peers[name] for name in ("polars", "duckdb")},
+    ),
+    Job(
+        "macro loop over 300 tables",
+        SasProgram("%each_table;", ("numbered",), SPLIT_TABLES),
+        {"polars": Peer(each_table_in_polars), "duckdb": Peer(each_table_in_duckdb)},
+        rows=SMALL_TABLES * SMALL_ROWS,
+        tolerance=1e-9,
+    ),
+    job(
+        "50M rows of 3 columns",
+        ("numbered",),
+        "data result; set numbered; fee = max(1, amount * 0.02); if fee > 9.9; run;",
+        lambda numbered: numbered.with_columns(
+            fee=pl.max_horizontal(1, pl.col("amount") * 0.02)
+        ).filter(pl.col("fee") > 9.9),
+        "select *, greatest(1, amount * 0.02::double) as fee from numbered where fee > 9.9",
+        rows=50_000_000,
+    ),
+    job(
+        "skewed BY groups",
+        ("skewed",),
+        """data result(keep=account count total);
+            set skewed;
+            by account;
+            if first.account then do; count = 0; total = 0; end;
+            count + 1;
+            total + amount;
+            if last.account;
+        run;""",
+        lambda skewed: (
+            skewed.set_sorted("account")
+            .group_by("account", maintain_order=True)
+            .agg(count=pl.len(), total=pl.col("amount").sum())
+        ),
+        "select account, count(*) as count, sum(amount) as total from skewed group by 1 order by 1",
+    ),
+    job(
+        "totals in a hash object",
+        ("events",),
+        """data _null_;
+            set events(keep=product_id price) end=done;
+            if _n_ = 1 then do;
+                declare hash sums(ordered: 'a');
+                sums.defineKey('product_id'); sums.defineData('product_id', 'total'); sums.defineDone();
+            end;
+            if sums.find() ne 0 then total = 0;
+            total = total + price;
+            sums.replace();
+            if done then sums.output(dataset: 'result');
+        run;""",
+        lambda events: (
+            events.group_by("product_id").agg(total=pl.col("price").sum()).sort("product_id")
+        ),
+        "select product_id, sum(price) as total from events group by 1 order by 1",
+    ),
+    job(
+        "wide to long",
+        ("claims",),
+        """data result(keep=member day code);
+            set claims;
+            array dx{5} dx1-dx5;
+            do i = 1 to 5;
+                code = dx{i};
+                if code ne '' then output;
+            end;
+        run;""",
+        lambda claims: (
+            claims.select("member", "day", code=pl.concat_arr(DIAGNOSES))
+            .explode("code")
+            .drop_nulls("code")
+        ),
+        f"""from (select member, day, unnest([{", ".join(DIAGNOSES)}]) as code from claims)
+        where code is not null""",
+    ),
+    job(
+        "WHERE on text",
+        ("claims",),
+        "data result; set claims; where place in ('INPATIENT', 'EMERGENCY') and paid > 20; run;",
+        lambda claims: claims.filter(
+            pl.col("place").is_in(["INPATIENT", "EMERGENCY"]), pl.col("paid") > 20
+        ),
+        "from claims where place in ('INPATIENT', 'EMERGENCY') and paid > 20",
+    ),
+    job(
+        "decision tree",
+        ("sparse",),
+        f"data result; set sparse; {SAS_TREE} run;",
+        lambda sparse: sparse.with_columns(leaf=POLARS_TREE),
+        f"select *, {SQL_TREE} as leaf from sparse",
     ),
     job(
         "one-to-many MERGE",
@@ -346,6 +537,7 @@ JOBS = [
         f"data result; set events; if product_id in ({', '.join(map(str, LISTED))}); run;",
         lambda events: events.filter(pl.col("product_id").is_in([float(item) for item in LISTED])),
         f"from events where product_id in ({', '.join(map(str, LISTED))}) order by rowid",
+        loop_tables=("products",),
     ),
     job(
         "format of 100,000 ranges",

@@ -1,6 +1,7 @@
 //! Builds SAS columns and blocks.
 
 use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use arrow_array::{
@@ -11,7 +12,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use caslet_values::functions::window_of;
 use caslet_values::{Kind, MISSING, OwnedValue, Result, Value, missing, trim_blanks};
 
-use crate::{Column, arrow_error, schema_of};
+use crate::{Column, Growing, arrow_error, schema_of};
 
 /// Arrow keeps text up to this long inside its view.
 pub const INLINE_BYTES: usize = 12;
@@ -58,7 +59,7 @@ pub unsafe fn bytes_of_view(view: &[u64; 2]) -> &[u8] {
 /// Builds a text column, dropping trailing blanks.
 #[derive(Debug, Default)]
 pub struct TextBuilder {
-    views: Vec<u128>,
+    views: Growing<u128>,
     full: Vec<Buffer>,
     current: Vec<u8>,
 }
@@ -66,7 +67,7 @@ pub struct TextBuilder {
 impl TextBuilder {
     pub fn with_capacity(rows: usize) -> Self {
         Self {
-            views: Vec::with_capacity(rows),
+            views: Growing::with_capacity(rows),
             ..Self::default()
         }
     }
@@ -141,17 +142,23 @@ impl TextBuilder {
     pub unsafe fn extend_views(&mut self, lows: &[u64], highs: &[u64]) {
         const RUN: usize = 128;
         for (lows, highs) in lows.chunks(RUN).zip(highs.chunks(RUN)) {
-            let (mut views, mut long, mut count, mut bytes) = ([[0; 2]; RUN], [0_u8; RUN], 0, 0);
+            let (mut views, mut long, mut count, mut bytes) =
+                ([MaybeUninit::<u128>::uninit(); RUN], [0_u8; RUN], 0, 0);
+            let views = &mut views[..lows.len()];
             let longest = crate::vectorized(
                 #[inline(always)]
                 || {
-                    views
-                        .iter_mut()
-                        .zip(lows.iter().zip(highs))
-                        .for_each(|(view, (low, high))| *view = [*low, *high]);
+                    for ((view, &low), &high) in
+                        views.iter_mut().zip(lows).zip(&highs[..lows.len()])
+                    {
+                        // SAFETY: a view is two words.
+                        unsafe { view.as_mut_ptr().cast::<[u64; 2]>().write([low, high]) };
+                    }
                     lows.iter().fold(0, |longest, low| longest.max(*low as u32))
                 },
             );
+            // SAFETY: each was just written.
+            let views = unsafe { views.assume_init_mut() };
             for (row, low) in lows
                 .iter()
                 .enumerate()
@@ -165,14 +172,14 @@ impl TextBuilder {
                 );
             }
             for &row in &long[..count] {
-                let view = &mut views[usize::from(row) % RUN];
+                let view = [lows[usize::from(row)], highs[usize::from(row)]];
                 // SAFETY: as the caller promises.
-                let text = unsafe { bytes_of_view(view) };
+                let text = unsafe { bytes_of_view(&view) };
                 let window = window_of(text);
                 if self.current.capacity() - self.current.len() < text.len() + size_of_val(&window)
                 {
                     // The rest of the rows are likely to be like these.
-                    let rows_left = self.views.capacity() - self.views.len();
+                    let rows_left = self.views.room();
                     self.make_room(
                         (bytes / lows.len() + 1)
                             .saturating_mul(rows_left * 9 / 8)
@@ -191,14 +198,11 @@ impl TextBuilder {
                     }
                     self.current.set_len(offset + text.len());
                 }
-                view[1] = self.full.len() as u64 | (offset as u64) << 32;
+                views[usize::from(row)] =
+                    u128::from(view[0]) | (self.full.len() as u128) << 64 | (offset as u128) << 96;
             }
-            self.views.extend(
-                views[..lows.len()]
-                    .iter()
-                    .map(|&[low, high]| u128::from(low) | u128::from(high) << 64),
-            );
-            self.prefetch(lows.len());
+            self.views.extend_from_slice(views);
+            crate::prefetch(self.current.as_ptr_range().end, bytes.min(1 << 12));
         }
     }
 
@@ -213,7 +217,7 @@ impl TextBuilder {
     /// Fetches the memory for this many more rows.
     #[inline]
     pub fn prefetch(&self, rows: usize) {
-        crate::prefetch(self.views.as_ptr_range().end.cast(), 16 * rows);
+        self.views.prefetch(rows);
     }
 
     /// Takes the rows pushed so far, and leaves the builder empty.
@@ -230,9 +234,9 @@ impl TextBuilder {
             }
             full.push(current.into());
         }
-        views.shrink_to_fit();
+
         // SAFETY: `push_untrimmed` made each view from the bytes that it stored.
-        Arc::new(unsafe { BinaryViewArray::new_unchecked(views.into(), full, None) })
+        Arc::new(unsafe { BinaryViewArray::new_unchecked(views.finish().into(), full, None) })
     }
 }
 
@@ -289,11 +293,11 @@ pub fn missing_array(column: &Column, rows: usize) -> ArrayRef {
     match (&column.native, column.kind) {
         (Some(data_type), _) => new_null_array(data_type, rows),
         (None, Kind::Number) => number_array(vec![MISSING; rows]),
-        (None, _) => TextBuilder {
-            views: vec![0; rows],
-            ..TextBuilder::default()
+        (None, _) => {
+            let mut texts = TextBuilder::default();
+            texts.views.extend(std::iter::repeat_n(0, rows));
+            texts.finish()
         }
-        .finish(),
     }
 }
 

@@ -150,6 +150,26 @@ impl ExactValues {
                 scale,
             } => {
                 let (unit, offset) = (10_i64.pow((*scale).into()), *offset as i64);
+                // Ticks that fit below a double's leading bit are converted by placing them there, which vectorizes.
+                const LEADING: f64 = (3_u64 << 51) as f64;
+                let mut numbers = vec![0.0; values.len()];
+                let all_fit = crate::vectorized(
+                    #[inline(always)]
+                    || {
+                        let mut beyond = 0;
+                        for (number, &value) in numbers.iter_mut().zip(values.iter()) {
+                            beyond |= (value.wrapping_add(1 << 51) as u64) >> 52;
+                            let ticks =
+                                f64::from_bits(LEADING.to_bits().wrapping_add(value as u64))
+                                    - LEADING;
+                            *number = (ticks + offset as f64) / unit as f64;
+                        }
+                        beyond == 0
+                    },
+                );
+                if all_fit && offset.unsigned_abs() < 1 << 52 {
+                    return numbers;
+                }
                 let number = |(row, value): (usize, &i64)| match value.checked_add(offset) {
                     Some(ticks) if ticks.unsigned_abs() < 1 << 53 => ticks as f64 / unit as f64,
                     Some(ticks) if ticks % unit == 0 => (ticks / unit) as f64,

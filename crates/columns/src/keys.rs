@@ -2,9 +2,26 @@
 
 use std::cmp::Ordering;
 
+use arrow_array::BinaryViewArray;
 use caslet_values::{compare_text, missing, trim_blanks};
 
-use crate::Cells;
+use crate::{Cells, INLINE_BYTES};
+
+/// Short texts of one length, as most keys are, are compared within their views.
+#[inline]
+pub fn compare_views(
+    left: &BinaryViewArray,
+    row: usize,
+    right: &BinaryViewArray,
+    other_row: usize,
+) -> Ordering {
+    let (view, other) = (left.views()[row], right.views()[other_row]);
+    if view as u32 == other as u32 && view as u32 as usize <= INLINE_BYTES {
+        view.swap_bytes().cmp(&other.swap_bytes())
+    } else {
+        compare_text(left.value(row), right.value(other_row))
+    }
+}
 
 impl Cells {
     /// Exact when both columns are; otherwise as the SAS values compare.
@@ -12,7 +29,7 @@ impl Cells {
     pub fn compare(&self, row: usize, other: &Cells, other_row: usize) -> Ordering {
         match (self, other) {
             (Cells::Texts { values: left, .. }, Cells::Texts { values: right, .. }) => {
-                compare_text(left.value(row), right.value(other_row))
+                compare_views(left, row, right, other_row)
             }
             (Cells::Numbers { values: left, .. }, Cells::Numbers { values: right, .. }) => {
                 missing::compare(left[row], right[other_row]).then_with(|| {

@@ -1,16 +1,18 @@
 //! Any Arrow array as the SAS values that a program sees.
 
+use std::hint::select_unpredictable;
+
 use arrow::compute::cast;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float64Type, Int64Type, UInt64Type};
+use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type, UInt64Type};
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
-use arrow_buffer::ScalarBuffer;
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
 use caslet_values::{Kind, MISSING, Result, Text, Value};
 
 use crate::column::value_type;
-use crate::{Column, Exact, ExactValues, arrow_error};
+use crate::{Column, Exact, ExactValues, arrow_error, vectorized};
 
 /// Days from 1 January 1960, where SAS counts from, to 1 January 1970.
 pub const SAS_EPOCH_DAYS: i64 = 3653;
@@ -40,17 +42,50 @@ pub fn unix_day(sas_date: i64) -> i64 {
 
 /// Timestamps moved back by the leap days that SAS lacks.
 fn without_dropped_days(ticks: ScalarBuffer<i64>, per_day: i64) -> ScalarBuffer<i64> {
-    if ticks
-        .iter()
-        .max()
-        .is_none_or(|latest| latest / per_day < AFTER_DROPPED_DAYS[0])
-    {
+    let latest = vectorized(
+        #[inline(always)]
+        || ticks.iter().fold(0, |latest, &tick| tick.max(latest)),
+    );
+    if latest / per_day < AFTER_DROPPED_DAYS[0] {
         return ticks;
     }
     ticks
         .iter()
         .map(|tick| tick + (sas_day(tick / per_day) - SAS_EPOCH_DAYS - tick / per_day) * per_day)
         .collect()
+}
+
+/// Each value through `change`, with `absent` for the null ones, in one pass that has no branch.
+#[inline(always)]
+fn filled<T: Copy, U: Copy>(
+    values: &[T],
+    nulls: Option<&NullBuffer>,
+    absent: U,
+    change: impl Fn(T) -> U,
+) -> Vec<U> {
+    let valid: Vec<u64> = nulls.map_or_else(Vec::new, |nulls| {
+        nulls.inner().bit_chunks().iter_padded().collect()
+    });
+    let mut filled = Vec::with_capacity(values.len());
+    let room = &mut filled.spare_capacity_mut()[..values.len()];
+    vectorized(
+        #[inline(always)]
+        move || {
+            for (chunk, (room, values)) in room.chunks_mut(64).zip(values.chunks(64)).enumerate() {
+                let valid = valid.get(chunk).copied().unwrap_or(u64::MAX);
+                for (place, (room, &value)) in room.iter_mut().zip(values).enumerate() {
+                    room.write(select_unpredictable(
+                        valid >> place & 1 == 1,
+                        change(value),
+                        absent,
+                    ));
+                }
+            }
+        },
+    );
+    // SAFETY: each was just written.
+    unsafe { filled.set_len(values.len()) };
+    filled
 }
 
 /// One block of one column, ready to be read by row. A SAS column is shared, not copied.
@@ -144,27 +179,29 @@ impl Column {
             return Ok(doubles.values().clone());
         }
         let array = convert(array, value_type(array.data_type()))?;
+        let nulls = array.logical_nulls();
         let mut numbers: Vec<f64> = match (scaled_integers(&array)?, array.data_type()) {
             (Some(exact), _) => exact.to_numbers(),
             (None, DataType::Date64) => integers(&array)?
                 .iter()
                 .map(|time| sas_day(time.div_euclid(SECONDS_PER_DAY * 1000)) as f64)
                 .collect(),
-            (None, DataType::Date32) => integers(&array)?
-                .iter()
-                .map(|&day| sas_day(day) as f64)
-                .collect(),
+            (None, DataType::Date32) => {
+                let date = |day: i32| {
+                    let dropped = AFTER_DROPPED_DAYS.map(|after| i32::from(day >= after as i32));
+                    f64::from(day - dropped[0] - dropped[1]) + SAS_EPOCH_DAYS as f64
+                };
+                let days = array.as_primitive::<Date32Type>().values();
+                return Ok(filled(days, nulls.as_ref(), MISSING, date).into());
+            }
             (None, _) => {
                 let doubles = convert(&array, &DataType::Float64)?;
-                doubles
-                    .as_primitive::<Float64Type>()
-                    .values()
-                    .iter()
-                    .map(|&value| if value.is_nan() { MISSING } else { value })
-                    .collect()
+                let doubles = doubles.as_primitive::<Float64Type>().values();
+                let number = |value: f64| if value.is_nan() { MISSING } else { value };
+                return Ok(filled(doubles, nulls.as_ref(), MISSING, number).into());
             }
         };
-        if let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+        if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
             (!nulls.inner())
                 .set_indices()
                 .for_each(|row| numbers[row] = MISSING);
@@ -196,14 +233,12 @@ impl Column {
         let Some(nulls) = texts.nulls() else {
             return Ok(texts);
         };
-        let mut views = texts.views().to_vec();
-        (!nulls.inner())
-            .set_indices()
-            .for_each(|row| views[row] = 0);
+        let views = match nulls.null_count() {
+            0 => texts.views().clone(),
+            _ => filled(texts.views(), Some(nulls), 0, |view| view).into(),
+        };
         // SAFETY: each view is one of `texts`, over the same buffers, or the empty view.
-        Ok(unsafe {
-            BinaryViewArray::new_unchecked(views.into(), texts.data_buffers().to_vec(), None)
-        })
+        Ok(unsafe { BinaryViewArray::new_unchecked(views, texts.data_buffers().to_vec(), None) })
     }
 
     /// Whether two different values of this column may read as the same double.

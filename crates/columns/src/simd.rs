@@ -1,33 +1,6 @@
-//! Runs a loop with the widest vector instructions that the processor has.
+//! Small loops that use the processor's vector instructions.
 
-/// `work` and all that it inlines are compiled once for each width, so mark the closure `#[inline(always)]`.
-#[inline(always)]
-pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::is_x86_feature_detected as has;
-
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-        fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-
-        if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
-            // SAFETY: the processor has these features.
-            return unsafe { with_avx512(work) };
-        }
-        if has!("avx2") {
-            // SAFETY: as above.
-            return unsafe { with_avx2(work) };
-        }
-    }
-    work()
-}
+pub use caslet_values::vectorized;
 
 pub fn has_nan(numbers: &[f64]) -> bool {
     vectorized(

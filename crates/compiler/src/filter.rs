@@ -10,9 +10,6 @@ use caslet_values::{Cancel, Error, Host, Message, Result, Settings};
 
 use crate::{BackEnd, Block, Environment, Machine, Program, StepIo};
 
-/// A block this long repays compiling at once.
-const ROWS_WORTH_COMPILING: usize = 8192;
-
 pub struct Filter {
     program: Program,
     host: SilentHost,
@@ -162,11 +159,6 @@ impl Filter {
             arrays.to_vec(),
             rows,
         )?));
-        let back_end = if rows >= ROWS_WORTH_COMPILING {
-            BackEnd::MachineCode
-        } else {
-            BackEnd::Adaptive
-        };
         let environment = Environment {
             host,
             tables: None,
@@ -174,7 +166,7 @@ impl Filter {
             report: &drop,
             error_limit: 0,
             block_rows: usize::MAX,
-            back_end,
+            back_end: BackEnd::Adaptive,
         };
         let mut machine = Machine::new(&self.program, environment);
         machine.chosen_rows = Some(Vec::new());

@@ -10,7 +10,9 @@ mod locks;
 pub mod missing;
 mod policy;
 mod settings;
+mod simd;
 mod value;
+mod whole;
 mod wording;
 
 pub use cancel::Cancel;
@@ -21,6 +23,7 @@ pub use locks::locked;
 pub use missing::MISSING;
 pub use policy::{Access, Policy};
 pub use settings::Settings;
+pub use simd::vectorized;
 pub use value::{
     Kind, MAX_CHAR_LENGTH, MAX_VARCHAR_LENGTH, OwnedValue, Text, Value, compare_text, trim_blanks,
 };

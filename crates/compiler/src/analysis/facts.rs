@@ -133,7 +133,21 @@ impl Facts {
                 .collect(),
             has_ordered_operations: steady_ops()
                 .any(|(op, summary)| summary.order.is_some() && !matches!(op, Op::Stop)),
-            steady_outcomes: (0..self.ops.len()).map(|at| steady.outcome(at)).collect(),
+            steady_outcomes: (0..self.ops.len())
+                .map(|at| steady.silent_outcome(at))
+                .collect(),
+            size: self.ops.iter().map(|op| op.size.max(1)).sum(),
+            inputs: program
+                .reads
+                .iter()
+                .enumerate()
+                .flat_map(|(number, read)| {
+                    read.tables
+                        .iter()
+                        .enumerate()
+                        .map(move |(place, table)| (table.input, (number, place)))
+                })
+                .collect(),
             always_reads: self
                 .reads(program)
                 .any(|(_, at)| graph.after(at).last() == Some(&true)),

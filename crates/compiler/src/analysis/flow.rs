@@ -42,6 +42,32 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// As [`Graph::outcome`], where the condition need not be evaluated for its faults and missing values either.
+    pub fn silent_outcome(&self, at: usize) -> Option<bool> {
+        self.outcome(at).filter(|_| matches!(&self.program.ops[at], Op::Unless(condition, _) if self.is_silent(condition, at)))
+    }
+
+    fn is_silent(&self, condition: &Cond, at: usize) -> bool {
+        let is_plain =
+            |number: &Num| matches!(number, Num::Const(_)) || number.as_variable().is_some();
+        match condition {
+            Cond::Const(_) => true,
+            Cond::True(number) | Cond::Missing(number) => is_plain(number),
+            Cond::Numbers(_, left, right) => is_plain(left) && is_plain(right),
+            Cond::Texts(..) => false,
+            Cond::Not(inner) => self.is_silent(inner, at),
+            Cond::All(parts) | Cond::Any(parts) => {
+                let deciding = Some(matches!(condition, Cond::Any(_)));
+                let last = parts
+                    .iter()
+                    .position(|part| self.truth(part, at) == deciding);
+                parts[..last.map_or(parts.len(), |last| last + 1)]
+                    .iter()
+                    .all(|part| self.is_silent(part, at))
+            }
+        }
+    }
+
     fn truth(&self, condition: &Cond, at: usize) -> Option<bool> {
         let value = |number: &Num| match number {
             Num::Const(number) => Some(*number),

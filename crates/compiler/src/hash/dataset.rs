@@ -3,7 +3,7 @@
 use caslet_columns::{Cells, Column, ColumnBuilder, block, find_column, schema_of};
 use caslet_values::{Error, Result};
 
-use super::objects::{Definition, Hash, KeyBuffer, OnDuplicate};
+use super::objects::{Definition, Hash, KEYS_AHEAD, KeyBuffer, OnDuplicate};
 use super::table::{Stored, Table};
 use crate::NamedTable;
 use crate::ir::{Role, VarId};
@@ -46,7 +46,7 @@ pub(super) fn load(
             .sum(),
     );
     let increment = super::sums::increment(machine, definition);
-    let mut key = KeyBuffer::default();
+    let mut ahead: [KeyBuffer; KEYS_AHEAD] = Default::default();
     for block in &source.blocks {
         machine.environment.host.cancel().check()?;
         let cells = |variables: &[VarId], is_stored: bool| -> Result<Vec<Cells>> {
@@ -68,8 +68,14 @@ pub(super) fn load(
             cells(&definition.data, true)?,
         );
         for row in 0..block.num_rows() {
-            key.clear();
-            keys.iter().for_each(|cells| key.push(cells.value(row)));
+            if row % KEYS_AHEAD == 0 {
+                for (key, row) in ahead.iter_mut().zip(row..block.num_rows()) {
+                    key.clear();
+                    keys.iter().for_each(|cells| key.push(cells.value(row)));
+                    table.foresee(key.key());
+                }
+            }
+            let key = &ahead[row % KEYS_AHEAD];
             let values = data.iter().map(|cells| Stored::new(cells.value(row)));
             let item = match (
                 table.find(key.key()).filter(|_| !definition.multidata),

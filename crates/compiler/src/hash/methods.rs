@@ -219,6 +219,10 @@ impl CallMethod {
         if !given.is_empty() && given.len() != definition.keys.len() {
             return Err(Error::user("Incorrect number of key entries given."));
         }
+        if let ([key], true) = (&definition.keys[..], self.method != Method::Replace) {
+            let source = self.keys.first().map_or(Some(*key), Expr::as_variable);
+            quick::foresee(table, &machine.frame, source.map(|source| &program[source]));
+        }
         buffer.clear();
         for (place, &key) in definition.keys.iter().enumerate() {
             let variable = &program[key];
@@ -266,13 +270,21 @@ impl CallMethod {
 
     /// The values to store: those given, or those of the data variables.
     fn new_data(&self, machine: &mut Machine<'_>, handle: f64) -> Result<Vec<Stored>> {
-        let definition = hash(&mut machine.objects.heap, handle)?.definition.clone();
-        let mut values: Vec<Stored> = definition
-            .stored
-            .iter()
-            .map(|&variable| Stored::new(machine.get(variable)))
-            .collect();
-        if !self.data.is_empty() && self.data.len() != definition.data.len() {
+        let (program, mut values) = (machine.program, std::mem::take(&mut machine.objects.data));
+        let definition = &hash(&mut machine.objects.heap, handle)?.definition;
+        let value = |&variable: &VarId| {
+            Stored::new(
+                machine
+                    .frame
+                    .value(program[variable].slot, program[variable].column.kind),
+            )
+        };
+        values.extend(definition.stored.iter().map(value));
+        if self.data.is_empty() {
+            return Ok(values);
+        }
+        let definition = definition.clone();
+        if self.data.len() != definition.data.len() {
             return Err(Error::user("Incorrect number of data entries given."));
         }
         let mut at = 0;
@@ -418,12 +430,16 @@ impl CallMethod {
     }
 
     fn store(&self, machine: &mut Machine<'_>, handle: f64) -> Result<f64> {
-        let data = self.new_data(machine, handle)?;
+        let mut data = self.new_data(machine, handle)?;
         let found = self.look_up(machine, handle)?;
         let hash = hash(&mut machine.objects.heap, handle)?;
         let (item, restarts) = match (self.method, found) {
             (Method::Ref, Some(item)) => (item, false),
             (Method::Add, Some(_)) if !hash.definition.multidata => return Ok(DUPLICATE),
+            (Method::Replace, Some(item)) if !hash.definition.multidata && !hash.doing_over => {
+                Arc::make_mut(&mut hash.table).set_data(item, data.drain(..));
+                (item, true)
+            }
             (Method::Replace, Some(first)) => {
                 let table = Arc::make_mut(&mut hash.table);
                 let mut next = Some(hash.current.filter(|_| hash.doing_over).unwrap_or(first));
@@ -437,10 +453,12 @@ impl CallMethod {
                 )
             }
             _ => (
-                Arc::make_mut(&mut hash.table).add(machine.objects.key.key(), data.into_iter()),
+                Arc::make_mut(&mut hash.table).add(machine.objects.key.key(), data.drain(..)),
                 true,
             ),
         };
+        data.clear();
+        machine.objects.data = data;
         sums::count(machine, handle, Some(item), restarts)?;
         Ok(0.0)
     }

@@ -11,6 +11,7 @@ mod names;
 mod objects;
 mod quick;
 mod shape;
+mod slots;
 mod sums;
 mod table;
 
@@ -18,3 +19,4 @@ pub(crate) use methods::NOT_FOUND;
 pub(crate) use objects::Objects;
 pub(crate) use quick::{Lookup, Prober};
 pub(crate) use shape::Shapes;
+pub(crate) use slots::{SPREADER, folded, spread};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use caslet_columns::append_text_key;
 use caslet_values::{Error, Result, Value, missing};
 
-use super::table::{Key, Order, Table};
+use super::table::{Key, Order, Stored, Table};
 use crate::ir::VarId;
 
 /// What loading a table does with a key that it has seen.
@@ -56,6 +56,8 @@ pub(crate) struct Objects {
     pub(super) heap: Vec<Object>,
     /// The key of the call in hand.
     pub(super) key: KeyBuffer,
+    /// Room for its data.
+    pub(super) data: Vec<Stored>,
 }
 
 impl Objects {
@@ -92,6 +94,9 @@ pub(super) struct KeyBuffer {
     /// While the key is one number, which needs no bytes.
     lone: Option<u64>,
 }
+
+/// How many keys are built and foreseen before any is looked up.
+pub(super) const KEYS_AHEAD: usize = 32;
 
 impl KeyBuffer {
     #[inline]

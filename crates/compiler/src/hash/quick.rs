@@ -2,6 +2,7 @@
 //!
 //! Each slot holds a key and its data, so a lookup costs one cache miss, which is started some rows ahead.
 
+use std::cell::RefCell;
 use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,16 +10,20 @@ use std::sync::{Arc, OnceLock};
 use caslet_columns::bytes_of_view;
 use caslet_values::{Text, Value, missing};
 
-use super::objects::{Hash, KeyBuffer, Object};
+use super::objects::{Hash, KEYS_AHEAD, KeyBuffer, Object};
+use super::slots::spread;
 use super::table::{Key, Table};
-use crate::ir::{Program, VarId};
+use crate::ir::{Program, VarId, Variable};
 use crate::lanes::{LANES, Lanes, Rows};
 use crate::run::Machine;
-use crate::run::frame::{bytes_at, cursor};
+use crate::run::frame::{Frame, bytes_at, cursor};
 
 /// No number has this sort key.
 const EMPTY: u64 = 0;
 const ROWS_AHEAD: u64 = 12;
+const SPARE_SLOTS: usize = 64;
+/// A smaller table stays in the cache.
+const FEWEST_FORESEEN_ITEMS: usize = 4096;
 /// The index is built after one lookup for this many items, by when it has nearly paid for itself.
 const ITEMS_PER_LOOKUP: usize = 16;
 
@@ -37,10 +42,10 @@ impl Clone for LazyQuick {
 
 #[derive(Debug)]
 struct Quick {
-    /// For each slot: the key, then the frame words of its data.
+    /// For each slot: the key, then the frame words of its data. Keys run on past the last home, and a vacant slot ends all.
     words: Vec<u64>,
     stride: usize,
-    shift: u32,
+    slot_bits: u32,
     key: VarId,
     /// The frame slot of each data value, and whether it is text.
     data: Vec<(usize, bool)>,
@@ -76,59 +81,97 @@ impl Quick {
             .sum::<usize>();
         let slots = (2 * table.len()).next_power_of_two().max(2);
         let mut quick = Self {
-            words: vec![EMPTY; slots * stride],
+            words: vec![EMPTY; (slots + SPARE_SLOTS) * stride],
             stride,
-            shift: u64::BITS - slots.ilog2(),
+            slot_bits: slots.ilog2(),
             key,
             data,
         };
-        table
-            .items()
-            .try_for_each(|item| quick.insert(table, item))?;
+        for (item, later) in table.items().zip(
+            table
+                .items()
+                .skip(ROWS_AHEAD as usize)
+                .chain(std::iter::repeat(0)),
+        ) {
+            if let Key::Number(key) = table.key_of(later) {
+                prefetch(&quick.words[quick.home(key)]);
+            }
+            quick.insert(table, item)?;
+        }
         Some(quick)
     }
 
     fn insert(&mut self, table: &Table, item: u32) -> Option<()> {
-        let Key::Number(key) = table.key_of(item) else {
+        let Key::Number(key @ 1..) = table.key_of(item) else {
             return None;
         };
-        let start = self.probe(key);
-        let words = table
-            .data(item)
-            .iter()
-            .flat_map(|stored| match stored.value() {
-                Value::Text(text) => [
-                    Some(text.stored().as_ptr() as u64),
-                    Some(text.stored().len() as u64),
-                ],
-                Value::Number(number) => [Some(number.to_bits()), None],
-                Value::Omitted => [None, None],
-            });
-        self.words[start..start + self.stride]
-            .iter_mut()
-            .zip([key].into_iter().chain(words.flatten()))
-            .for_each(|(word, value)| *word = value);
+        let mut at = self.probe(key);
+        self.words
+            .resize(self.words.len().max(at + 3 * self.stride), EMPTY);
+        let mut push = |word| {
+            self.words[at] = word;
+            at += 1;
+        };
+        push(key);
+        for stored in table.data(item) {
+            match stored.value() {
+                Value::Text(text) => {
+                    push(text.stored().as_ptr() as u64);
+                    push(text.stored().len() as u64);
+                }
+                Value::Number(number) => push(number.to_bits()),
+                Value::Omitted => {}
+            }
+        }
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn home(&self, key: u64) -> usize {
-        // Whole numbers differ only in their high bits, so those are folded down before multiplying.
-        ((key ^ key >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> self.shift) as usize * self.stride
+        spread(key, self.slot_bits) * self.stride
     }
 
     /// Where the key is, or would go.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, key: u64) -> usize {
         let mut at = self.home(key);
         while self.words[at] != key && self.words[at] != EMPTY {
-            at = if at + self.stride == self.words.len() {
-                0
-            } else {
-                at + self.stride
-            };
+            at += self.stride;
         }
         at
+    }
+}
+
+/// A stray NaN from outside could have the key of a vacant slot, and is taken for the next one.
+#[inline(always)]
+fn key_of(number: f64) -> u64 {
+    let key = missing::sort_key(number);
+    key | u64::from(key == EMPTY)
+}
+
+/// The sort key that a number will have some rows from now, if a plain read gives it.
+#[inline]
+fn later_key(frame: &Frame, variable: &Variable, rows: u64) -> Option<u64> {
+    let (read, values) = variable.column_slots.filter(|_| !variable.is_text())?;
+    let row =
+        Some(frame[read + cursor::ROW] + rows).filter(|&row| row < frame[read + cursor::ROWS])?;
+    // SAFETY: the cursor points at the numbers of an open window, and the row is within it.
+    Some(missing::sort_key(unsafe {
+        *(frame[values] as *const f64).add(row as usize)
+    }))
+}
+
+/// Starts the cache misses of the lookups that later rows will make by this variable.
+#[inline]
+pub(super) fn foresee(table: &Table, frame: &Frame, variable: Option<&Variable>) {
+    if let Some(variable) = variable.filter(|_| table.len() >= FEWEST_FORESEEN_ITEMS)
+        && let (Some(far), Some(near)) = (
+            later_key(frame, variable, ROWS_AHEAD),
+            later_key(frame, variable, ROWS_AHEAD / 2),
+        )
+    {
+        table.foresee(Key::Number(far));
+        table.foresee_data(Key::Number(near));
     }
 }
 
@@ -162,16 +205,10 @@ pub(super) fn find(
             .as_ref()?,
     };
     let key = &program[given.unwrap_or(quick.key)];
-    if let Some((read, values)) = key.column_slots
-        && frame[read + cursor::ROW] + ROWS_AHEAD < frame[read + cursor::ROWS]
-    {
-        // SAFETY: the cursor points at the numbers of an open window, and the row is within it.
-        let later = unsafe {
-            *(frame[values] as *const f64).add((frame[read + cursor::ROW] + ROWS_AHEAD) as usize)
-        };
-        prefetch(&quick.words[quick.home(missing::sort_key(later))]);
+    if let Some(later) = later_key(frame, key, ROWS_AHEAD) {
+        prefetch(&quick.words[quick.home(later)]);
     }
-    let mut at = quick.probe(missing::sort_key(frame.number(key.slot)));
+    let mut at = quick.probe(key_of(frame.number(key.slot)));
     let found = quick.words[at] != EMPTY;
     for &(slot, is_text) in quick.data.iter().filter(|_| found && retrieves) {
         at += 1;
@@ -210,6 +247,7 @@ pub(crate) struct Prober {
     pub data: Vec<VarId>,
     /// For each frame word of the data: its value's place, and whether it is a text's length.
     words: Vec<(usize, bool)>,
+    keys_ahead: RefCell<[KeyBuffer; KEYS_AHEAD]>,
 }
 
 impl Prober {
@@ -246,6 +284,7 @@ impl Prober {
         };
         Some(Self {
             table: hash.table.clone(),
+            keys_ahead: RefCell::default(),
             key_texts: keys.iter().map(|&key| program[key].is_text()).collect(),
             keys,
             data: definition.stored.clone(),
@@ -267,36 +306,52 @@ impl Prober {
     /// # Safety
     /// In `rows`, the words of each text must be a view of one.
     pub unsafe fn probe_any(&self, rows: &Rows, words: &[&Lanes], places: &mut Lanes) {
+        /// Marks the rows that were looked up. Each other one repeats the key before it.
+        const FIRST: u64 = 1 << 63;
         places.fill(0);
-        let (mut key, mut before) = (KeyBuffer::default(), None::<usize>);
+        let (mut firsts, mut before) = (Vec::with_capacity(LANES), None::<usize>);
         for lane in rows.iter() {
-            if let Some(before) = before
+            if before
                 .replace(lane)
-                .filter(|&before| words.iter().all(|word| word[before] == word[lane]))
+                .is_none_or(|before| words.iter().any(|word| word[before] != word[lane]))
             {
-                places[lane] = places[before];
-                continue;
+                firsts.push(lane);
             }
-            key.clear();
-            let mut at = 0;
-            for &is_text in &self.key_texts {
-                if is_text {
-                    // SAFETY: as the caller promises.
-                    unsafe {
-                        key.push(Value::Text(Text::new(bytes_of_view(&[
-                            words[at][lane],
-                            words[at + 1][lane],
-                        ]))))
-                    };
-                } else {
-                    key.push(Value::Number(f64::from_bits(words[at][lane])));
+        }
+        let mut keys = self.keys_ahead.borrow_mut();
+        for lanes in firsts.chunks(KEYS_AHEAD) {
+            for (key, &lane) in keys.iter_mut().zip(lanes) {
+                key.clear();
+                let mut at = 0;
+                for &is_text in &self.key_texts {
+                    if is_text {
+                        // SAFETY: as the caller promises.
+                        unsafe {
+                            key.push(Value::Text(Text::new(bytes_of_view(&[
+                                words[at][lane],
+                                words[at + 1][lane],
+                            ]))))
+                        };
+                    } else {
+                        key.push(Value::Number(f64::from_bits(words[at][lane])));
+                    }
+                    at += 1 + usize::from(is_text);
                 }
-                at += 1 + usize::from(is_text);
+                self.table.foresee(key.key());
             }
-            places[lane] = self
-                .table
-                .find(key.key())
-                .map_or(0, |item| u64::from(item) + 1);
+            for (key, &lane) in keys.iter().zip(lanes) {
+                places[lane] = self
+                    .table
+                    .find(key.key())
+                    .map_or(0, |item| u64::from(item) + 1)
+                    | FIRST;
+            }
+        }
+
+        let mut place = 0;
+        for lane in rows.iter() {
+            place = select_unpredictable(places[lane] != 0, places[lane] & !FIRST, place);
+            places[lane] = place;
         }
     }
 
@@ -308,35 +363,39 @@ impl Prober {
     #[inline(always)]
     pub fn probe(&self, keys: &Lanes, places: &mut Lanes) -> Option<()> {
         let quick = self.quick()?;
-        let mut homes = [0; LANES];
-        for ((place, home), key) in places.iter_mut().zip(&mut homes).zip(keys) {
-            *place = missing::sort_key(f64::from_bits(*key));
-            *home = quick.home(*place);
+        let (words, stride, slot_bits) = (&quick.words[..], quick.stride, quick.slot_bits);
+        let mut wanted = *keys;
+        wanted
+            .iter_mut()
+            .for_each(|key| *key = key_of(f64::from_bits(*key)));
+        for (place, &key) in places.iter_mut().zip(&wanted) {
+            *place = (spread(key, slot_bits) * stride) as u64;
+            caslet_columns::prefetch(words.as_ptr().wrapping_add(*place as usize).cast(), 1);
         }
-        homes.iter().for_each(|&home| prefetch(&quick.words[home]));
-        // Most keys are in their own slot, and the rest are gathered without a branch, which could not be predicted.
-        let (wanted, mut unsettled, mut count) = (*places, [0_u8; LANES], 0);
-        for (lane, (place, home)) in places.iter_mut().zip(homes).enumerate() {
-            unsettled[count % LANES] = lane as u8;
-            count += usize::from(quick.words[home] != *place);
-            *place = home as u64 + 1;
-        }
-        while count > 0 {
-            for turn in 0..std::mem::take(&mut count) {
-                let lane = usize::from(unsettled[turn % LANES]) % LANES;
-                let at = places[lane] as usize - 1;
-                let (is_absent, next) = (
-                    quick.words[at] == EMPTY,
-                    select_unpredictable(
-                        at + quick.stride == quick.words.len(),
-                        0,
-                        at + quick.stride,
-                    ),
+        // Nearly every key is settled by its home and the next slot, without a branch, which could not be predicted.
+        let mut unsettled = [0_u64; LANES / 64];
+        for ((places, wanted), unsettled) in places
+            .chunks_mut(64)
+            .zip(wanted.chunks(64))
+            .zip(&mut unsettled)
+        {
+            let mut bits = 0;
+            for (place, &key) in places.iter_mut().zip(wanted).rev() {
+                let home = *place as usize;
+                let (first, second) = (words[home], words[home + stride]);
+                let found = select_unpredictable(
+                    first == key,
+                    home + 1,
+                    select_unpredictable(second == key, home + stride + 1, 0),
                 );
-                places[lane] = select_unpredictable(is_absent, 0, next as u64 + 1);
-                unsettled[count % LANES] = lane as u8;
-                count += usize::from(!is_absent & (quick.words[next] != wanted[lane]));
+                bits = 2 * bits + u64::from((found == 0) & (first != EMPTY) & (second != EMPTY));
+                *place = found as u64;
             }
+            *unsettled = bits;
+        }
+        for lane in Rows::of(u128::from(unsettled[0]) | u128::from(unsettled[1]) << 64).iter() {
+            let at = quick.probe(wanted[lane]);
+            places[lane] = select_unpredictable(words[at] == EMPTY, 0, at as u64 + 1);
         }
         Some(())
     }

@@ -1,15 +1,16 @@
 //! The items of a hash object: found by key, walked in order, with duplicates chained behind the first.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
-use std::ops::Bound;
 
+use std::ops::Bound;
+use std::sync::OnceLock;
+
+use caslet_columns::prefetch;
 use caslet_values::{Text, Value};
-use hashbrown::HashTable;
 
 use super::quick::LazyQuick;
+use super::slots::{Entry, NONE, Slots, hashed};
 
-const NONE: u32 = u32::MAX;
 const SHORT_BYTES: usize = 22;
 
 /// A stored value. Short text lies in place, so that finding an item touches little memory.
@@ -73,13 +74,8 @@ pub(super) enum Order {
     Descending,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Entry {
-    /// The number itself, or the hash of the bytes.
-    code: u64,
-    first: u32,
-    last: u32,
-}
+/// Orders as its key does. The number alone decides most comparisons.
+type SortKey = (u64, Vec<u8>);
 
 #[derive(Clone, Debug)]
 struct Item {
@@ -93,7 +89,7 @@ struct Item {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Table {
-    entries: HashTable<Entry>,
+    slots: Slots,
     items: Vec<Item>,
     /// `width` values for each item.
     values: Vec<Stored>,
@@ -102,15 +98,10 @@ pub(super) struct Table {
     sums: Vec<f64>,
     free: Vec<u32>,
     order: Order,
-    /// The first item of each key, when there is an order to keep.
-    sorted: BTreeMap<Vec<u8>, u32>,
+    /// The first item of each key, kept from the time that their order is first asked for.
+    sorted: OnceLock<BTreeMap<SortKey, u32>>,
     /// Dropped at any change.
     pub quick: LazyQuick,
-}
-
-#[inline]
-fn hashed(value: impl std::hash::Hash) -> u64 {
-    foldhash::fast::FixedState::with_seed(0).hash_one(value)
 }
 
 impl Key<'_> {
@@ -120,16 +111,6 @@ impl Key<'_> {
             Key::Number(number) => number,
             Key::Bytes(bytes) => hashed(bytes),
         }
-    }
-
-    #[inline]
-    fn matches(self, code: u64, entry: &Entry, items: &[Item]) -> bool {
-        entry.code == code
-            && if let Key::Bytes(bytes) = self {
-                items[entry.first as usize].key.bytes() == bytes
-            } else {
-                true
-            }
     }
 }
 
@@ -142,12 +123,15 @@ impl Item {
         }
     }
 
-    fn sort_key(&self) -> Vec<u8> {
-        if self.key.bytes().is_empty() {
-            self.code.to_be_bytes().into()
-        } else {
-            self.key.bytes().into()
-        }
+    fn sort_key(&self) -> SortKey {
+        let bytes = self.key.bytes();
+        let start = u64::from_be_bytes(std::array::from_fn(|at| {
+            bytes.get(at).copied().unwrap_or(0)
+        }));
+        (
+            if bytes.is_empty() { self.code } else { start },
+            bytes.into(),
+        )
     }
 }
 
@@ -165,7 +149,7 @@ impl Table {
     }
 
     pub fn reserve(&mut self, items: usize) {
-        self.entries.reserve(items, |entry| hashed(entry.code));
+        self.slots.reserve(items);
         self.items.reserve(items);
         self.values.reserve(items * self.width);
     }
@@ -182,9 +166,50 @@ impl Table {
 
     #[inline]
     fn entry(&self, key: Key<'_>) -> Option<&Entry> {
-        let code = key.code();
-        self.entries
-            .find(hashed(code), |entry| key.matches(code, entry, &self.items))
+        Some(&self.slots.entries[self.slot_of(key, key.code())?])
+    }
+
+    #[inline]
+    fn slot_of(&self, key: Key<'_>, code: u64) -> Option<usize> {
+        self.slots.find(code, |entry| match key {
+            Key::Number(_) => true,
+            Key::Bytes(bytes) => self.items[entry.first as usize].key.bytes() == bytes,
+        })
+    }
+
+    /// Starts the cache miss that finding this key will have.
+    #[inline]
+    pub fn foresee(&self, key: Key<'_>) {
+        prefetch(
+            self.slots
+                .entries
+                .as_ptr()
+                .wrapping_add(self.slots.home(key.code()))
+                .cast(),
+            1,
+        );
+    }
+
+    /// Likewise for the data of a key that has been foreseen, if it is at its home.
+    #[inline]
+    pub fn foresee_data(&self, key: Key<'_>) {
+        if let Some(entry) = self.slots.entries.get(self.slots.home(key.code())) {
+            let start = self
+                .values
+                .as_ptr()
+                .wrapping_add(entry.first as usize * self.width);
+            prefetch(start.cast(), 1);
+            prefetch(
+                start.wrapping_add(self.width).cast::<u8>().wrapping_sub(1),
+                1,
+            );
+        }
+    }
+
+    fn sorted(&self) -> &BTreeMap<SortKey, u32> {
+        let sortable = |entry: &Entry| (self.items[entry.first as usize].sort_key(), entry.first);
+        self.sorted
+            .get_or_init(|| self.slots.held().map(sortable).collect())
     }
 
     pub fn key_of(&self, item: u32) -> Key<'_> {
@@ -240,26 +265,19 @@ impl Table {
             previous: NONE,
             removed: false,
         };
-        match self
-            .entries
-            .find_mut(hashed(code), |entry| key.matches(code, entry, &self.items))
-        {
-            Some(entry) => {
-                item.previous = std::mem::replace(&mut entry.last, number);
+        match self.slot_of(key, code) {
+            Some(slot) => {
+                item.previous = std::mem::replace(&mut self.slots.entries[slot].last, number);
                 self.items[item.previous as usize].next = number;
             }
             None => {
-                self.entries.insert_unique(
-                    hashed(code),
-                    Entry {
-                        code,
-                        first: number,
-                        last: number,
-                    },
-                    |entry| hashed(entry.code),
-                );
-                if self.order != Order::Added {
-                    self.sorted.insert(item.sort_key(), number);
+                self.slots.insert(Entry {
+                    code,
+                    first: number,
+                    last: number,
+                });
+                if let Some(sorted) = self.sorted.get_mut() {
+                    sorted.insert(item.sort_key(), number);
                 }
             }
         }
@@ -276,25 +294,27 @@ impl Table {
     pub fn remove(&mut self, number: u32) {
         self.quick = LazyQuick::default();
         let item = self.items[number as usize].clone();
-        let Ok(mut entry) = self.entries.find_entry(hashed(item.code), |entry| {
-            item.key().matches(item.code, entry, &self.items)
-        }) else {
+        let Some(slot) = self.slot_of(item.key(), item.code) else {
             return;
         };
+        let entry = &mut self.slots.entries[slot];
         match item.previous {
-            NONE => entry.get_mut().first = item.next,
+            NONE => entry.first = item.next,
             previous => self.items[previous as usize].next = item.next,
         }
         match item.next {
-            NONE => entry.get_mut().last = item.previous,
+            NONE => entry.last = item.previous,
             next => self.items[next as usize].previous = item.previous,
         }
-        let first = entry.get().first;
+        let first = entry.first;
         if first == NONE {
-            entry.remove();
-            self.sorted.remove(&item.sort_key());
-        } else if self.order != Order::Added {
-            self.sorted.insert(item.sort_key(), first);
+            self.slots.remove(slot);
+        }
+        if let Some(sorted) = self.sorted.get_mut() {
+            match first {
+                NONE => sorted.remove(&item.sort_key()),
+                _ => sorted.insert(item.sort_key(), first),
+            };
         }
         self.items[number as usize].removed = true;
         self.free.push(number);
@@ -328,9 +348,9 @@ impl Table {
             });
             let rising = forward == (self.order == Order::Ascending);
             *if rising {
-                self.sorted.range((from, Bound::Unbounded)).next()
+                self.sorted().range((from, Bound::Unbounded)).next()
             } else {
-                self.sorted.range((Bound::Unbounded, from)).next_back()
+                self.sorted().range((Bound::Unbounded, from)).next_back()
             }?
             .1
         };
@@ -347,8 +367,18 @@ impl Table {
     }
 
     pub fn in_order(&self) -> impl Iterator<Item = u32> {
-        std::iter::successors(self.neighbour(None, true), |&item| {
-            self.neighbour(Some(item), true)
+        let mut firsts: Vec<u32> = match self.order {
+            Order::Added => self
+                .items()
+                .filter(|&item| self.items[item as usize].previous == NONE)
+                .collect(),
+            _ => self.sorted().values().copied().collect(),
+        };
+        if self.order == Order::Descending {
+            firsts.reverse();
+        }
+        firsts.into_iter().flat_map(|first| {
+            std::iter::successors(Some(first), |&item| self.duplicate(item, true))
         })
     }
 }

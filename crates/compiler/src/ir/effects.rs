@@ -32,6 +32,8 @@ pub(crate) struct Summary {
     pub keys: Vec<VarId>,
     /// Variables from which it makes text.
     pub printed: Vec<VarId>,
+    /// How many operators, calls and tests its expressions have.
+    pub size: usize,
 }
 
 /// A summary being gathered.
@@ -147,6 +149,7 @@ impl<'p> Effects<'p> {
             Num::Const(_) => {}
             Num::Load(place) => self.read(place),
             Num::Arithmetic(first, rest) => {
+                self.size += rest.len();
                 self.number(first);
                 rest.iter().for_each(|term| self.number(&term.operand));
             }
@@ -168,6 +171,7 @@ impl<'p> Effects<'p> {
     }
 
     pub fn call(&mut self, call: &Call) {
+        self.size += 1;
         call.arguments
             .iter()
             .for_each(|argument| self.value(argument));
@@ -180,6 +184,7 @@ impl<'p> Effects<'p> {
     }
 
     pub fn condition(&mut self, condition: &Cond) {
+        self.size += 1;
         match condition {
             Cond::Const(_) => {}
             Cond::True(number) | Cond::Missing(number) => self.number(number),

@@ -107,7 +107,13 @@ pub(crate) struct Call {
     pub arguments: Vec<Expr>,
     pub effect: Effect,
     pub site: usize,
+    /// For a call whose arguments are all numbers: see [`functions::Kernel`].
+    pub kernel: Option<Arc<Kernel>>,
+    /// Whether the body may overwrite an argument, even one that is no variable.
+    pub changes_arguments: bool,
 }
+
+pub(crate) type Kernel = dyn Fn(&[&[f64]], &mut [f64]) + Send + Sync;
 
 impl Num {
     pub fn variable(variable: VarId) -> Self {

@@ -257,8 +257,13 @@ pub(crate) struct Layout {
 pub(crate) struct Usage {
     /// Whether every iteration that ends has read a table's row.
     pub always_reads: bool,
-    /// By operation: the way that a branch goes in every iteration but the first, where that is known.
+    /// By operation: the way that a branch goes in every iteration but the first, where that is known and its
+    /// condition can add nothing to the log.
     pub steady_outcomes: Vec<Option<bool>>,
+    /// The operations, or the parts of their expressions where those are more.
+    pub size: usize,
+    /// By input: its read, and its place among that one's tables.
+    pub inputs: HashMap<usize, (usize, usize)>,
     pub uses_iteration: bool,
     pub sets_error_flag: bool,
     /// The FIRST. and LAST. flags that are used, and that only their read sets.
@@ -310,6 +315,20 @@ impl Program {
 
     pub fn has_input(&self) -> bool {
         self.has_input
+    }
+
+    /// The most columns that a row takes through variables, coming in or going out.
+    pub fn width(&self) -> usize {
+        let loads = self
+            .reads
+            .iter()
+            .flat_map(|read| &read.tables)
+            .map(|table| table.loads.len());
+        let staged = self
+            .outputs
+            .iter()
+            .map(|output| crate::run::staged_variables(output).count());
+        loads.chain(staged).max().unwrap_or(0)
     }
 
     /// The columns of an output table, before its RENAME= and WHERE= options.

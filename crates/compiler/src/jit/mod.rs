@@ -11,6 +11,7 @@ mod ops;
 mod translator;
 mod unbranched;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -56,36 +57,31 @@ pub(crate) struct Code {
 
 /// A program's code, made by the first machine that wants it.
 #[derive(Default)]
-pub(crate) struct LazyCode(OnceLock<Result<Arc<Code>>>);
+pub(crate) struct LazyCode {
+    code: OnceLock<Result<Arc<Code>>>,
+    /// By all machines together.
+    interpreted_nanoseconds: AtomicU64,
+}
 
 impl LazyCode {
-    pub fn is_ready(&self) -> bool {
-        self.0.get().is_some()
+    /// Counts time in the interpreter. Spending about what compiling costs there first at most doubles a step's time.
+    pub fn is_earned_after(&self, program: &Program, interpreted: Duration) -> bool {
+        let (more, cost) = (
+            interpreted.as_nanos() as u64,
+            200_000 + 40_000 * program.usage.size as u64,
+        );
+        self.code.get().is_some()
+            || self
+                .interpreted_nanoseconds
+                .fetch_add(more, Ordering::Relaxed)
+                + more
+                > cost
     }
 
     pub fn get(&self, program: &Program) -> Result<Arc<Code>> {
-        self.0
+        self.code
             .get_or_init(|| Code::new(program).map(Arc::new))
             .clone()
-    }
-}
-
-impl Program {
-    /// About what compiling costs. Interpreting for that long first at most doubles a step's time.
-    pub(crate) fn compile_time(&self) -> Duration {
-        Duration::from_micros(200 + 40 * self.ops.len() as u64)
-    }
-
-    /// Compiles now, for a step that is known to be long.
-    pub fn compile_for(&self, rows: u64) -> Result<()> {
-        const ROWS_THAT_REPAY: u64 = 20_000;
-        // A huge step takes seconds to compile, so it starts in the interpreter however long it is.
-        const MOST_OPS: usize = 1000;
-        if rows >= ROWS_THAT_REPAY && self.ops.len() <= MOST_OPS {
-            self.code.get(self).map(drop)
-        } else {
-            Ok(())
-        }
     }
 }
 
@@ -110,6 +106,9 @@ impl Function {
             ("opt_level", "speed"),
             ("enable_verifier", verifies),
             ("is_pic", "false"),
+            // Windows grows a stack only a page at a time.
+            ("enable_probestack", "true"),
+            ("probestack_strategy", "inline"),
             ("use_colocated_libcalls", "false"),
         ] {
             flags.set(flag, value).map_err(Error::internal)?;

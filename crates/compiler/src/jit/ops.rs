@@ -287,7 +287,10 @@ impl Translator<'_> {
             self.builder.ins().iadd_imm_s(view, 4),
         );
         let start = self.builder.ins().select(is_outside, outside, inside);
-        self.set_text(variable, start, length);
+        // A file may hold a value that is longer than its column.
+        let limit = self.limit_of(variable);
+        let stored = self.builder.ins().umin(length, limit);
+        self.set_text(variable, start, stored);
     }
 
     fn output(&mut self, number: usize) {

@@ -4,18 +4,20 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use caslet_columns::{bytes_of_view, vectorized, view_of};
+use caslet_columns::{bytes_of_view, prefetch, vectorized, view_of};
 use caslet_values::functions::{self, Notice};
 use caslet_values::{Cancel, Host, MISSING, Message, Result, Settings, Text, Value, trim_blanks};
 use hashbrown::HashMap;
 
-use super::kernels::bits_of;
+use super::kernels::{bits_of, mask};
 use super::memo::{Keys, MOST_KEY_WORDS, Memo, Results};
 use super::schedule::Registers;
 use super::texts::{Piece, is_long};
-use super::{LANES, Lanes, Rows, locked};
-use crate::ir::{Call, Callee, Program};
+use super::{LANES, Lanes, Rows, as_numbers, locked};
+use crate::ir::{Call, Callee, Kernel, Program};
 use crate::run::Machine;
+
+pub(super) const MOST_KERNEL_ARGUMENTS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Input {
@@ -67,6 +69,8 @@ pub(super) struct Tree<'r> {
     pub fit: Option<Fit>,
     /// Whether a text comes from anywhere but straight from a column.
     pub takes_computed_text: bool,
+    /// For one call, whose arguments are the inputs.
+    pub kernel: Option<&'r Kernel>,
     memo: Option<usize>,
     piece: Option<Piece>,
 }
@@ -78,12 +82,9 @@ impl Tree<'_> {
             self.fit
                 .map(|fit| u64::from(fit.limit) << 1 | u64::from(fit.trims)),
         );
-        words.extend(self.inputs.iter().map(|input| {
-            if let Input::Text { width: Some(width) } = input {
-                u64::from(*width)
-            } else {
-                0
-            }
+        words.extend(self.inputs.iter().map(|input| match input {
+            Input::Number => u64::MAX,
+            Input::Text { width } => width.map_or(0, u64::from),
         }));
         for node in &self.nodes {
             words.push(node.call.site as u64);
@@ -147,7 +148,8 @@ pub(super) struct Workspace<'r> {
     has_fleeting_text: bool,
     signatures: HashMap<Vec<u64>, usize>,
     memos: Vec<Memo>,
-    keys: Option<Box<Keys>>,
+    /// A kernel's arguments and results, where few rows want them.
+    packed: Vec<[f64; LANES]>,
     calls: Calls<'r>,
 }
 
@@ -162,6 +164,8 @@ struct Calls<'r> {
     arguments: Vec<Value<'r>>,
     /// The places of the arguments that are not constants, each with its place in `values`.
     varying: Vec<(usize, usize)>,
+    /// For each row that has any: a bit for each call that made a missing value. Otherwise it is empty.
+    notes: Vec<u32>,
 }
 
 impl<'r> Workspace<'r> {
@@ -175,16 +179,11 @@ impl<'r> Workspace<'r> {
         views.resize(views.len().max(tree.inputs.len()), [[0; 2]; LANES]);
         tree.piece = tree.as_piece();
         let words: usize = tree.inputs.iter().map(|input| input.words()).sum();
-        if !tree.nodes.is_empty() && tree.piece.is_none() && words <= MOST_KEY_WORDS {
+        if tree.kernel.is_some() {
+            self.packed.resize(MOST_KERNEL_ARGUMENTS + 1, [0.0; LANES]);
+        } else if !tree.nodes.is_empty() && tree.piece.is_none() && words <= MOST_KEY_WORDS {
             let next = self.signatures.len();
             tree.memo = Some(*self.signatures.entry(tree.signature()).or_insert(next));
-            self.keys.get_or_insert_with(|| {
-                Box::new(Keys {
-                    words: [[0; LANES]; MOST_KEY_WORDS],
-                    count: 0,
-                    slots: [0; LANES],
-                })
-            });
         }
     }
 
@@ -229,107 +228,155 @@ impl<'r> Workspace<'r> {
         tree: &Tree<'r>,
         operands: &[usize],
         registers: &Registers,
-        words: [&mut Lanes; 2],
+        mut results: Results<'_>,
         machine: &mut Machine<'r>,
     ) -> Option<()> {
-        let (active, inputs) = (
-            vectorized(
-                #[inline(always)]
-                || bits_of(registers.get(operands[0])),
-            ),
-            &operands[1..],
+        let (mask, inputs) = (registers.get(operands[0]), &operands[1..]);
+        let active = vectorized(
+            #[inline(always)]
+            || bits_of(mask),
         );
         if active == 0 {
             return Some(());
         }
-        let results = &mut Results {
-            words,
-            notes: &mut [0; LANES],
+        let input = |place: usize| {
+            inputs
+                .get(place)
+                .map_or(&[0; LANES], |&step| registers.get(step))
         };
+        let words: [&Lanes; MOST_KEY_WORDS] = std::array::from_fn(input);
         let memo = tree
             .memo
             .map(|memo| &mut self.memos[memo])
             .and_then(|memo| memo.is_awake().then_some(memo));
-        if let (Some(memo), Some(keys)) = (memo, &mut self.keys) {
+        self.calls.notes.clear();
+        if let Some(memo) = memo {
             if self.has_fleeting_text && tree.takes_computed_text {
-                memo.next_epoch();
+                memo.forget_addresses();
             }
-            let absent = vectorized(
-                #[inline(always)]
-                || {
-                    keys.count = 0;
-                    for input in &tree.inputs {
-                        let word = |place: usize| registers.get(inputs[place]);
-                        if *input == Input::Number {
-                            keys.words[keys.count] = *word(keys.count);
-                            keys.count += 1;
-                        } else {
-                            memo.add_text_key(keys, [word(keys.count), word(keys.count + 1)]);
-                        }
-                    }
-                    memo.recall(keys, active, results)
-                },
-            );
-            let (firsts, repeats) = Memo::first_of_runs(keys, absent);
-            self.calls
-                .compute(tree, &firsts, inputs, registers, results, machine)?;
-            // SAFETY: those rows were just computed.
-            unsafe {
-                memo.keep(
-                    keys,
-                    &firsts,
-                    results,
-                    tree.fit.is_some(),
-                    active.count_ones(),
-                )
+            let texts = tree.inputs.iter().rfold(0, |later, input| {
+                later << input.words() | u32::from(*input != Input::Number)
+            });
+            let keys = Keys {
+                words: &words[..inputs.len().max(1)],
+                texts,
             };
-            for lanes in results.words.iter_mut().chain([&mut results.notes]) {
+            let absent = memo.recall(&keys, &mut results) & active;
+            if absent == 0 {
+                memo.count(active.count_ones(), 0);
+                return Some(());
+            }
+            let (firsts, repeats) = keys.first_of_runs(absent);
+            let has_long =
+                self.calls
+                    .compute(tree, &firsts, inputs, registers, &mut results, machine)?;
+            // A result that comes with a note is not kept, so that the note is given again.
+            let notes = &mut self.calls.notes;
+            self.has_fleeting_text |= has_long && !notes.is_empty();
+            for lane in firsts
+                .iter()
+                .filter(|&lane| notes.get(lane).is_none_or(|&note| note == 0))
+            {
+                // SAFETY: the row was just computed.
+                unsafe { memo.keep(&keys, lane, &mut results) };
+            }
+            memo.count(active.count_ones(), firsts.count as u32);
+            for lanes in [Some(results.low), results.high].into_iter().flatten() {
                 repeats
                     .iter()
                     .for_each(|lane| lanes[lane] = lanes[lane - 1]);
             }
-        } else {
-            let [low, high] = &mut results.words;
-            let texts = || [registers.get(inputs[0]), registers.get(inputs[1])];
-            let wanted = tree.piece.map_or(active, |piece| {
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        // SAFETY: a piece's one input is a text in the active rows.
-                        unsafe { piece.cut(active, texts(), [low, high]) }
-                    },
-                )
-            });
-            self.has_fleeting_text |=
-                self.calls
-                    .compute(tree, &Rows::of(wanted), inputs, registers, results, machine)?;
-        }
-        let (notes, mask) = (&*results.notes, registers.get(operands[0]));
-        let noted = vectorized(
-            #[inline(always)]
-            || {
-                notes
+            if !notes.is_empty() {
+                repeats
                     .iter()
-                    .zip(mask)
-                    .fold(0, |all, (notes, mask)| all | (notes & mask))
-            },
-        );
-        for (place, node) in tree
-            .nodes
-            .iter()
-            .enumerate()
-            .filter(|(place, _)| noted >> place & 1 == 1)
-        {
+                    .for_each(|lane| notes[lane] = notes[lane - 1]);
+            }
+        } else {
+            let wanted = match (tree.kernel, tree.piece, &mut results.high) {
+                (Some(kernel), ..) => {
+                    self.run_kernel(kernel, active, &words[..inputs.len()], results.low)
+                }
+                (_, Some(piece), Some(high)) => {
+                    let (low, high): (&mut Lanes, &mut Lanes) = (results.low, high);
+                    // SAFETY: a piece's one input is a text in the active rows.
+                    vectorized(
+                        #[inline(always)]
+                        move || unsafe { piece.cut([mask, words[0], words[1]], [low, high]) },
+                    )
+                }
+                _ => active,
+            };
+            if wanted != 0 {
+                self.has_fleeting_text |= self.calls.compute(
+                    tree,
+                    &Rows::of(wanted),
+                    inputs,
+                    registers,
+                    &mut results,
+                    machine,
+                )?;
+            }
+        }
+        let notes = &self.calls.notes;
+        for (place, node) in tree.nodes.iter().enumerate().filter(|_| !notes.is_empty()) {
             self.missing.push((
                 node.call.site,
                 notes
                     .iter()
-                    .zip(mask)
-                    .map(|(notes, mask)| (notes & mask) >> place & 1)
+                    .map(|notes| u64::from(notes >> place & 1))
                     .sum(),
             ));
         }
         Some(())
+    }
+
+    /// Returns the active rows that the kernel leaves to the function's body.
+    fn run_kernel(
+        &mut self,
+        kernel: &Kernel,
+        active: u128,
+        inputs: &[&Lanes],
+        results: &mut Lanes,
+    ) -> u128 {
+        let mut arguments = [&[][..]; MOST_KERNEL_ARGUMENTS];
+        if let [packed_results, packed @ ..] = &mut self.packed[..]
+            && active.count_ones() < LANES as u32 / 4 * 3
+        {
+            let rows = Rows::of(active);
+            for ((argument, packed), input) in arguments.iter_mut().zip(packed).zip(inputs) {
+                packed
+                    .iter_mut()
+                    .zip(rows.iter())
+                    .for_each(|(number, lane)| *number = f64::from_bits(input[lane]));
+                *argument = &packed[..rows.count];
+            }
+            kernel(
+                &arguments[..inputs.len()],
+                &mut packed_results[..rows.count],
+            );
+            rows.iter()
+                .zip(packed_results)
+                .for_each(|(lane, result)| results[lane] = result.to_bits());
+        } else {
+            arguments
+                .iter_mut()
+                .zip(inputs)
+                .for_each(|(argument, input)| *argument = as_numbers(*input));
+            // SAFETY: the two types have one layout, and any bits are either.
+            kernel(&arguments[..inputs.len()], unsafe {
+                &mut *std::ptr::from_mut(results).cast::<[f64; LANES]>()
+            });
+        }
+        vectorized(
+            #[inline(always)]
+            || {
+                let is_left = |lane: usize| mask((f64::from_bits(results[lane]) * 0.0).is_nan());
+                match (0..LANES).fold(0, |any, lane| any | is_left(lane)) {
+                    0 => 0,
+                    _ => bits_of(&std::array::from_fn(is_left)) & active,
+                }
+            },
+        )
     }
 }
 
@@ -344,9 +391,6 @@ impl<'r> Calls<'r> {
         results: &mut Results<'_>,
         machine: &mut Machine<'r>,
     ) -> Option<bool> {
-        if rows.count == 0 {
-            return Some(false);
-        }
         let mut words = inputs.iter().map(|&step| registers.get(step));
         for ((input, values), views) in tree
             .inputs
@@ -367,25 +411,26 @@ impl<'r> Calls<'r> {
                 *view = [low[lane], high[lane]];
                 // SAFETY: the row holds a text, and its view stays in place until the results have been copied.
                 let bytes = unsafe { bytes_of_view(&*std::ptr::from_ref(view)) };
+                // Texts may lie anywhere, so all their cache misses are started before any is waited for.
+                prefetch(bytes.as_ptr(), 1);
+                prefetch(bytes.as_ptr().wrapping_add(bytes.len().min(64)), 1);
                 *value = Value::Text(Text::padded(
                     bytes,
                     width.map_or(bytes.len(), |width| width as usize),
                 ));
             }
         }
-        rows.iter().for_each(|lane| results.notes[lane] = 0);
+
         for (place, node) in tree.nodes.iter().enumerate() {
             let at = (tree.inputs.len(), place);
             match &node.call.callee {
-                Callee::Number(body) => self.node(node, at, rows, results.notes, machine, |call| {
+                Callee::Number(body) => self.node(node, at, rows, machine, |call| {
                     body(call).map(Value::Number)
                 }),
-                Callee::Text(body) => self.node(node, at, rows, results.notes, machine, |call| {
-                    body(call).map(Value::Text)
-                }),
-                Callee::Closure(body) => {
-                    self.node(node, at, rows, results.notes, machine, |call| body(call))
+                Callee::Text(body) => {
+                    self.node(node, at, rows, machine, |call| body(call).map(Value::Text))
                 }
+                Callee::Closure(body) => self.node(node, at, rows, machine, |call| body(call)),
                 Callee::Routine(_) => None,
             }?;
         }
@@ -394,19 +439,29 @@ impl<'r> Calls<'r> {
             Source::Input(place) => place,
             Source::Constant(_) => return None,
         };
-        let ([low, high], mut has_long) = (&mut results.words, false);
-        for (value, lane) in self.values[root].iter().zip(rows.iter()) {
-            match (tree.fit, value) {
-                (None, Value::Number(number)) => low[lane] = number.to_bits(),
-                (None, _) => low[lane] = MISSING.to_bits(),
-                (Some(Fit { limit, trims }), Value::Text(text)) => {
-                    let bytes = &text.stored()[..text.stored().len().min(limit as usize)];
-                    [low[lane], high[lane]] =
-                        view_of(if trims { trim_blanks(bytes) } else { bytes });
-                    has_long |= is_long(low[lane]);
+        let (low, mut has_long): (&mut Lanes, _) = (results.low, false);
+        let values = self.values[root].iter().zip(rows.iter());
+        let (Some(Fit { limit, trims }), Some(high)) = (tree.fit, results.high.as_deref_mut())
+        else {
+            values.for_each(|(value, lane)| {
+                low[lane] = if let Value::Number(number) = *value {
+                    number
+                } else {
+                    MISSING
                 }
-                (Some(_), _) => (low[lane], high[lane]) = (0, 0),
-            }
+                .to_bits()
+            });
+            return Some(false);
+        };
+        for (value, lane) in values {
+            let bytes = if let Value::Text(text) = value {
+                text.stored()
+            } else {
+                b""
+            };
+            let bytes = &bytes[..bytes.len().min(limit as usize)];
+            [low[lane], high[lane]] = view_of(if trims { trim_blanks(bytes) } else { bytes });
+            has_long |= is_long(low[lane]);
         }
         Some(has_long)
     }
@@ -417,7 +472,6 @@ impl<'r> Calls<'r> {
         node: &Node<'r>,
         (inputs, place): (usize, usize),
         rows: &Rows,
-        notes: &mut Lanes,
         machine: &mut Machine<'r>,
         body: impl Fn(&mut functions::Call<'r, '_>) -> Result<Value<'r>>,
     ) -> Option<()> {
@@ -458,8 +512,15 @@ impl<'r> Calls<'r> {
             host: &host,
             notice: None,
         };
-        for ((row, value), lane) in values.iter_mut().enumerate().zip(rows.iter()) {
-            self.varying
+        let (first, others) = match &self.varying[..] {
+            [(place, source), others @ ..] => (Some((*place, &earlier[*source])), others),
+            none => (None, none),
+        };
+        for (row, value) in values.iter_mut().enumerate().take(rows.count) {
+            if let Some((place, source)) = first {
+                call.args[place] = source[row];
+            }
+            others
                 .iter()
                 .for_each(|&(place, source)| call.args[place] = earlier[source][row]);
             // It is taken apart, since one wide copy would stall on the callee's narrower stores.
@@ -470,10 +531,14 @@ impl<'r> Calls<'r> {
                 }
                 _ => return None,
             }
-            match call.notice.take() {
+            match call.notice {
                 None => {}
                 Some(Notice::InvalidArgument(_)) => return None,
-                Some(_) => notes[lane] |= 1 << place,
+                Some(_) => {
+                    self.notes.resize(LANES, 0);
+                    self.notes[usize::from(rows.lanes()[row])] |= 1 << place;
+                    call.notice = None;
+                }
             }
         }
         (!host.has_spoken.get()).then_some(())

@@ -3,10 +3,12 @@
 use caslet_values::functions::Effect;
 use caslet_values::{Kind as ValueKind, Text, Value, missing, trim_blanks};
 
-use super::calls::{Fit, Input, Node, Source, Tree};
+use super::calls::{Fit, Input, MOST_KERNEL_ARGUMENTS, Node, Source, Tree};
 use super::steps::{Arithmetic, Kind, Simple};
 use super::translate::{Held, Translator, View};
-use crate::ir::{Call, Callee, CompareOp, Cond, Elements, Expr, Num, Place, Str, VarId, holds};
+use crate::ir::{
+    Call, Callee, CompareOp, Cond, Elements, Expr, Kernel, Num, Place, Str, VarId, holds,
+};
 
 /// A tree keeps a bit for each of its calls.
 const MOST_NODES: usize = 31;
@@ -76,13 +78,8 @@ impl<'r> Translator<'_, 'r> {
         let known = self
             .known_number(left)
             .zip(self.known_number(right))
-            .and_then(|(left, right)| match operator {
-                Arithmetic::Add | Arithmetic::Sum => Some(left + right),
-                Arithmetic::Subtract => Some(left - right),
-                Arithmetic::Multiply => Some(left * right),
-                Arithmetic::Divide => Some(left / right),
-                _ => None,
-            });
+            .filter(|(left, right)| !left.is_nan() && !right.is_nan())
+            .map(|(left, right)| operator.apply(left, right));
         match known.filter(|known| known.is_finite()) {
             Some(known) => self.constant(known.to_bits()),
             None => self.simple(Simple::Arithmetic(operator, site), &[left, right, mask]),
@@ -133,6 +130,9 @@ impl<'r> Translator<'_, 'r> {
                 self.number_of(truth)
             }
             Num::Call(call) if is_vectorized(call) => self.vectorized(call, mask)?,
+            Num::Call(call) if let Some(kernel) = kernel_of(call) => {
+                self.by_kernel(call, kernel, mask)?
+            }
             Num::Call(call) => {
                 let mut growing = Growing::new(mask);
                 let root = self.node(call, &mut growing)?;
@@ -142,15 +142,41 @@ impl<'r> Translator<'_, 'r> {
         })
     }
 
-    fn vectorized(&mut self, call: &'r Call, mask: usize) -> Option<usize> {
-        let number = |argument: &'r Expr| {
-            if let Expr::Num(number) = argument {
-                self.number(number, mask)
-            } else {
-                None
-            }
+    fn numbers(&mut self, call: &'r Call, mask: usize) -> Option<Vec<usize>> {
+        let number = |argument: &'r Expr| match argument {
+            Expr::Num(number) => self.number(number, mask),
+            _ => None,
         };
-        let numbers: Vec<usize> = call.arguments.iter().map(number).collect::<Option<_>>()?;
+        call.arguments.iter().map(number).collect()
+    }
+
+    /// A tree of its own, with an input for each argument.
+    fn by_kernel(&mut self, call: &'r Call, kernel: &'r Kernel, mask: usize) -> Option<usize> {
+        let numbers = self.numbers(call, mask)?;
+        if let Some(known) = numbers
+            .iter()
+            .map(|&step| self.known_number(step))
+            .collect::<Option<Vec<_>>>()
+        {
+            let mut result = [0.0];
+            kernel(&Vec::from_iter(known.chunks(1)), &mut result);
+            if result[0].is_finite() {
+                return Some(self.constant(result[0].to_bits()));
+            }
+        }
+        let mut tree = Tree::default();
+        tree.inputs = vec![Input::Number; numbers.len()];
+        tree.nodes.push(Node {
+            call,
+            arguments: (0..numbers.len()).map(Source::Input).collect(),
+        });
+        tree.kernel = Some(kernel);
+        let kind = self.planted(tree, Source::Node(0), None);
+        Some(self.step(kind, &[&[mask], &numbers[..]].concat()))
+    }
+
+    fn vectorized(&mut self, call: &'r Call, mask: usize) -> Option<usize> {
+        let numbers = self.numbers(call, mask)?;
         let site = Some(call.site);
         Some(match call.name {
             "ABS" => self.arithmetic(Arithmetic::Abs, site, [numbers[0], numbers[0], mask]),
@@ -199,27 +225,18 @@ impl<'r> Translator<'_, 'r> {
 
     /// How many numbers are missing, or how many are not.
     fn counted(&mut self, numbers: &[usize], counts_missing: bool, mask: usize) -> usize {
-        let start = self.constant(
-            if counts_missing {
-                0.0
-            } else {
-                numbers.len() as f64
-            }
-            .to_bits(),
-        );
-        numbers.iter().fold(start, |count, &number| {
-            let is_missing = self.simple(Simple::IsMissing, &[number]);
-            let one = self.number_of(is_missing);
-            self.arithmetic(
-                if counts_missing {
-                    Arithmetic::Add
-                } else {
-                    Arithmetic::Subtract
-                },
-                None,
-                [count, one, mask],
-            )
-        })
+        let [none, all] = [0, numbers.len()].map(|count| self.constant((count as f64).to_bits()));
+        let missing = numbers
+            .iter()
+            .fold(none, |count, &number| match self.known_number(number) {
+                Some(known) if !known.is_nan() => count,
+                _ => self.simple(Simple::CountMissing, &[count, number]),
+            });
+        if counts_missing {
+            missing
+        } else {
+            self.arithmetic(Arithmetic::Subtract, None, [all, missing, mask])
+        }
     }
 
     fn planted(&mut self, mut tree: Tree<'r>, root: Source<'r>, fit: Option<Fit>) -> Kind<'r> {
@@ -247,7 +264,9 @@ impl<'r> Translator<'_, 'r> {
             .map(|argument| self.source(argument, growing))
             .collect::<Option<_>>()?;
         growing.tree.nodes.push(Node { call, arguments });
-        (call.effect == Effect::Pure && growing.tree.nodes.len() <= MOST_NODES)
+        (call.effect == Effect::Pure
+            && !call.changes_arguments
+            && growing.tree.nodes.len() <= MOST_NODES)
             .then(|| Source::Node(growing.tree.nodes.len() - 1))
     }
 
@@ -255,7 +274,9 @@ impl<'r> Translator<'_, 'r> {
         let mask = growing.operands[0];
         match argument {
             Expr::Omitted => Some(Source::Constant(Value::Omitted)),
-            Expr::Num(Num::Call(call)) if !is_vectorized(call) => self.node(call, growing),
+            Expr::Num(Num::Call(call)) if !is_vectorized(call) && kernel_of(call).is_none() => {
+                self.node(call, growing)
+            }
             Expr::Num(number) => {
                 let number = self.number(number, mask)?;
                 Some(match self.known_number(number) {
@@ -441,6 +462,16 @@ fn input<'r>(growing: &mut Growing<'r>, words: &[usize], input: Input) -> Source
     growing.operands.extend(words);
     growing.tree.inputs.push(input);
     Source::Input(growing.tree.inputs.len() - 1)
+}
+
+fn kernel_of(call: &Call) -> Option<&Kernel> {
+    let are_numbers = call
+        .arguments
+        .iter()
+        .all(|argument| matches!(argument, Expr::Num(_)));
+    call.kernel
+        .as_deref()
+        .filter(|_| are_numbers && call.arguments.len() <= MOST_KERNEL_ARGUMENTS)
 }
 
 /// The built-in functions that are simple steps.

@@ -1,8 +1,9 @@
 //! The loops over a batch, written so that the compiler vectorizes them.
 
 use caslet_columns::{prefetch, vectorized, view_of};
-use caslet_values::{MISSING, missing};
+use caslet_values::MISSING;
 
+use super::memo::Results;
 use super::scan::Cell;
 use super::schedule::{Registers, Scanned, Task};
 use super::steps::{Arithmetic, Kind, Order, Part, Simple, Step};
@@ -56,16 +57,16 @@ fn chosen(mask: u64, then: u64, otherwise: u64) -> u64 {
 
 /// Returns how many results are missing because operands are, or `None` if any is a fault.
 #[inline(always)]
-fn arithmetic<const SKIPS: bool>(
+fn arithmetic(
+    operator: Arithmetic,
     target: &mut Lanes,
     [left, right, active]: [&Lanes; 3],
-    operate: impl Fn(f64, f64) -> f64,
 ) -> Option<u64> {
-    let mut probe = 0;
+    let (skips, mut probe) = (operator.skips_missing(), 0);
     for lane in 0..LANES {
         let (left, right) = (f64::from_bits(left[lane]), f64::from_bits(right[lane]));
-        let result = operate(left, right);
-        probe |= mask((result * 0.0).is_nan() | (SKIPS & right.is_nan())) & active[lane];
+        let result = operator.apply(left, right);
+        probe |= mask((result * 0.0).is_nan() | (skips & right.is_nan())) & active[lane];
         target[lane] = result.to_bits();
     }
     if probe == 0 {
@@ -78,7 +79,7 @@ fn arithmetic<const SKIPS: bool>(
             mask(f64::from_bits(right[lane]).is_nan()),
         );
         let (mut result, mut is_missing) = (target[lane], lacks_left | lacks_right);
-        if SKIPS {
+        if skips {
             (result, is_missing) = (
                 chosen(
                     lacks_left,
@@ -130,41 +131,28 @@ fn simple(
     third: &Lanes,
     constant: Option<u64>,
 ) -> Option<u64> {
+    // Each arm names its operation again, so that its loop is compiled for that one alone.
+    macro_rules! each_row {
+        ($simple:expr) => {
+            fill(target, |lane| {
+                $simple.of_row([first[lane], second[lane], third[lane]])
+            })
+        };
+    }
     match simple {
         Simple::Arithmetic(operator, _) => {
+            use Arithmetic::{Abs, Add, Divide, Max, Min, Multiply, SquareRoot, Subtract, Sum};
             let operands = [first, second, third];
             return match operator {
-                Arithmetic::Add => {
-                    arithmetic::<false>(target, operands, |left, right| left + right)
-                }
-                Arithmetic::Subtract => {
-                    arithmetic::<false>(target, operands, |left, right| left - right)
-                }
-                Arithmetic::Multiply => {
-                    arithmetic::<false>(target, operands, |left, right| left * right)
-                }
-                Arithmetic::Divide => {
-                    arithmetic::<false>(target, operands, |left, right| left / right)
-                }
-                Arithmetic::Abs => arithmetic::<false>(target, operands, |left, _| left.abs()),
-                Arithmetic::SquareRoot => {
-                    arithmetic::<false>(target, operands, |left, _| left.sqrt())
-                }
-                Arithmetic::Sum => arithmetic::<true>(target, operands, |left, right| left + right),
-                Arithmetic::Min => {
-                    arithmetic::<true>(
-                        target,
-                        operands,
-                        |left, right| if right < left { right } else { left },
-                    )
-                }
-                Arithmetic::Max => {
-                    arithmetic::<true>(
-                        target,
-                        operands,
-                        |left, right| if right > left { right } else { left },
-                    )
-                }
+                Add => arithmetic(Add, target, operands),
+                Subtract => arithmetic(Subtract, target, operands),
+                Multiply => arithmetic(Multiply, target, operands),
+                Divide => arithmetic(Divide, target, operands),
+                Abs => arithmetic(Abs, target, operands),
+                SquareRoot => arithmetic(SquareRoot, target, operands),
+                Sum => arithmetic(Sum, target, operands),
+                Min => arithmetic(Min, target, operands),
+                Max => arithmetic(Max, target, operands),
             };
         }
         Simple::Compare { order, negated } => {
@@ -202,16 +190,13 @@ fn simple(
                 ),
             }
         }
-        Simple::IsTrue => fill(target, |lane| {
-            mask(missing::is_true(f64::from_bits(first[lane])))
-        }),
-        Simple::IsMissing => fill(target, |lane| mask(f64::from_bits(first[lane]).is_nan())),
-        Simple::And => fill(target, |lane| first[lane] & second[lane]),
-        Simple::AndNot => fill(target, |lane| first[lane] & !second[lane]),
-        Simple::Or => fill(target, |lane| first[lane] | second[lane]),
-        Simple::Choose => fill(target, |lane| {
-            chosen(first[lane], second[lane], third[lane])
-        }),
+        Simple::IsTrue => each_row!(Simple::IsTrue),
+        Simple::IsMissing => each_row!(Simple::IsMissing),
+        Simple::CountMissing => each_row!(Simple::CountMissing),
+        Simple::And => each_row!(Simple::And),
+        Simple::AndNot => each_row!(Simple::AndNot),
+        Simple::Or => each_row!(Simple::Or),
+        Simple::Choose => each_row!(Simple::Choose),
     }
     Some(0)
 }
@@ -278,21 +263,24 @@ fn scan(
         // SAFETY: as above.
         unsafe { registers.target(step)[rows..].fill(0) };
     }
-    let code = scanned.code.as_ref()?;
+
     scanned.addresses.clear();
     scanned
         .addresses
         .extend(scanned.steps.iter().map(|&step| registers.address(step)));
     scanned.wary = scanned.wary.saturating_sub(1);
+    let (cells, addresses) = (&scanned.cells, &scanned.addresses);
     // SAFETY: these are the cells' registers, and the batch has rows.
-    let run = |is_careful| unsafe { code.run(is_careful, &scanned.addresses, rows) };
-    if scanned.wary == 0 {
-        if run(false) {
-            return Some(());
+    unsafe {
+        match &scanned.code {
+            Some(code) if scanned.wary == 0 && code.run_hastily(addresses, rows) => return Some(()),
+            Some(code) => code.run_carefully(cells, addresses, rows),
+            None => super::scan::interpret(cells, addresses, rows),
         }
+    }
+    if scanned.wary == 0 {
         scanned.wary = WARY_BATCHES;
     }
-    run(true);
     // The arithmetic is done again, for its counts and faults.
     let is_arithmetic = |(_, cell): &(usize, &Cell)| {
         matches!(
@@ -457,17 +445,14 @@ impl<'r> Batch<'r> {
                 Kind::StartsWith { start, is_varchar } => {
                     texts::starts_with(target, operand(0), start, is_varchar)
                 }
-                Kind::Call(ref tree) if tree.fit.is_some() => {
+                Kind::Call(ref tree) => {
+                    let results = Results {
+                        low: target,
+                        high: tree.fit.map(|_| second()),
+                    };
                     self.workspace
-                        .call(tree, operands, registers, [target, second()], machine)?
+                        .call(tree, operands, registers, results, machine)?
                 }
-                Kind::Call(ref tree) => self.workspace.call(
-                    tree,
-                    operands,
-                    registers,
-                    [target, &mut [0; LANES]],
-                    machine,
-                )?,
                 Kind::Probe(ref prober) if prober.is_flat() => prober.probe(operand(1), target)?,
                 // SAFETY: the key's texts are held in the rows of the mask.
                 Kind::Probe(ref prober) => unsafe {

@@ -9,6 +9,7 @@ mod calls;
 mod expressions;
 mod kernels;
 mod memo;
+mod outputs;
 mod reads;
 mod scan;
 mod schedule;
@@ -19,11 +20,15 @@ mod translate;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use std::time::Instant;
+
 use caslet_values::Result;
 use hashbrown::HashMap;
 
 use self::calls::Workspace;
 use self::memo::Memo;
+pub(crate) use self::outputs::Emitted;
+use self::outputs::Outputs;
 use self::scan::{Cell, Scan};
 use self::schedule::Schedule;
 use self::steps::Step;
@@ -35,30 +40,59 @@ use crate::run::frame::{ITERATIONS, cursor};
 pub(crate) const LANES: usize = 128;
 /// Batches stop being tried once more than this many, and most of all, have been given up.
 const FEWEST_FAILURES: u32 = 6;
+/// Scans are interpreted in a step of fewer rows than this.
+const ROWS_THAT_REPAY_SCANS: u64 = 1 << 14;
 
 /// For each row: a number's bits, a mask of all ones or none, or half of a text.
 pub(crate) type Lanes = [u64; LANES];
 
+#[inline(always)]
+pub(crate) fn as_numbers(words: &[u64]) -> &[f64] {
+    // SAFETY: the two types have one layout, and any bits are either.
+    unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len()) }
+}
+
 /// Some of a batch's rows, in order.
 pub(crate) struct Rows {
-    lanes: [u8; LANES],
+    /// With room to write eight at a time.
+    lanes: [u8; LANES + 8],
     count: usize,
 }
 
 impl Rows {
     #[inline(always)]
-    fn of(bits: u128) -> Self {
+    pub fn of(bits: u128) -> Self {
+        /// For each byte: the places of its set bits, and how many they are.
+        static PLACES: [(u64, usize); 256] = {
+            let (mut places, mut byte) = ([(0, 0); 256], 1);
+            while byte < 256 {
+                let (later, count) = places[byte & (byte - 1)];
+                places[byte] = (later << 8 | byte.trailing_zeros() as u64, count + 1);
+                byte += 1;
+            }
+            places
+        };
         let mut rows = Self {
-            lanes: [0; LANES],
+            lanes: [0; LANES + 8],
             count: 0,
         };
-        for (mut word, first) in [(bits as u64, 0), ((bits >> 64) as u64, 64)] {
-            while word != 0 {
-                rows.push(first + word.trailing_zeros() as usize);
-                word &= word - 1;
-            }
+        for (byte, first) in bits
+            .to_le_bytes()
+            .into_iter()
+            .zip((0..).step_by(8))
+            .filter(|_| bits != 0)
+        {
+            let (places, count) = PLACES[usize::from(byte)];
+            rows.lanes[rows.count % LANES..][..8]
+                .copy_from_slice(&(places + u64::from_le_bytes([first; 8])).to_le_bytes());
+            rows.count += count;
         }
         rows
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> &[u8] {
+        &self.lanes[..self.count]
     }
 
     #[inline(always)]
@@ -69,9 +103,7 @@ impl Rows {
 
     #[inline(always)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
-        self.lanes[..self.count]
-            .iter()
-            .map(|&lane| usize::from(lane) % LANES)
+        self.lanes().iter().map(|&lane| usize::from(lane) % LANES)
     }
 }
 
@@ -88,13 +120,6 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Output {
-    number: usize,
-    mask: usize,
-    /// The step of each staged word.
-    words: Vec<usize>,
-}
-
 /// A retained variable that the next row reads, with the steps of its last value.
 struct Carried {
     slot: usize,
@@ -103,7 +128,7 @@ struct Carried {
 
 pub(crate) struct Batch<'r> {
     steps: Vec<Step<'r>>,
-    outputs: Vec<Output>,
+    outputs: Outputs,
     carried: Vec<Carried>,
     schedule: Schedule,
     workspace: Workspace<'r>,
@@ -142,6 +167,14 @@ impl<'r> Machine<'r> {
         if rows_left(self) < fewest || program.batches.is_unsuitable.load(Ordering::Relaxed) {
             return Ok(());
         }
+        let started = Instant::now();
+        let outcome = self.run_window(number, rows_left);
+        self.interpreting_since += started.elapsed();
+        outcome
+    }
+
+    fn run_window(&mut self, number: usize, rows_left: impl Fn(&Self) -> usize) -> Result<()> {
+        let (program, read) = (self.program, &self.program.reads[number]);
         let mut batch = match std::mem::replace(&mut self.batching, Batching::Unsuitable) {
             Batching::Ready(batch) => batch,
             Batching::Untried if let Some(batch) = translate::translate(self, read) => {
@@ -153,12 +186,11 @@ impl<'r> Machine<'r> {
             }
             Batching::Unsuitable => return Ok(()),
         };
-        // A scan is compiled only for a step that has earned machine code.
-        if batch.schedule.has_scans() && !self.has_code() {
-            self.batching = Batching::Ready(batch);
-            return Ok(());
+        if self.environment.back_end == BackEnd::MachineCode
+            || self.iterations() + rows_left(self) as u64 >= ROWS_THAT_REPAY_SCANS
+        {
+            batch.schedule.compile(&program.batches)?;
         }
-        batch.schedule.compile(&program.batches)?;
         batch.workspace.enter(program);
         while let rows @ 1.. = rows_left(self).min(LANES) {
             self.environment.host.cancel().check()?;
@@ -167,7 +199,7 @@ impl<'r> Machine<'r> {
                 break;
             }
             batch.successes += 1;
-            self.commit(&batch, read.slot, rows)?;
+            self.commit(&mut batch, read.slot, rows)?;
         }
         batch.workspace.leave(program);
         if batch.failures <= FEWEST_FAILURES.max(batch.successes) {
@@ -176,24 +208,18 @@ impl<'r> Machine<'r> {
         Ok(())
     }
 
-    fn commit(&mut self, batch: &Batch<'r>, slot: usize, rows: usize) -> Result<()> {
+    fn commit(&mut self, batch: &mut Batch<'r>, slot: usize, rows: usize) -> Result<()> {
         let registers = &batch.schedule.registers;
         batch
             .workspace
             .missing
             .iter()
             .for_each(|&(site, count)| self.tally.missing[site] += count);
-        let first_row = self.frame[slot + cursor::ROW] as u32;
-        for output in &batch.outputs {
-            let chosen = match kernels::bits_of(registers.get(output.mask)) {
-                0 => continue,
-                u128::MAX => None,
-                bits => Some(Rows::of(bits)),
-            };
-            self.output_lanes(output.number, first_row, chosen.as_ref(), |word| {
-                registers.get(output.words[word])
-            })?;
-        }
+        let [first_row, window_rows] =
+            [cursor::ROW, cursor::ROWS].map(|word| self.frame[slot + word]);
+        batch
+            .outputs
+            .commit(self, registers, first_row as u32, window_rows as usize)?;
         for &Carried {
             slot,
             words: (low, high),

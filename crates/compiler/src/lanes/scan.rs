@@ -1,7 +1,10 @@
 //! Machine code for what each row passes to the next, such as a running sum.
 //!
 //! Values and masks all stay in vector registers, whose second halves are not used, so that the chain from row to row
-//! is a few cycles long. The hasty version takes every number to be present, and says if one was not.
+//! is a few cycles long. The hasty version copes only with the missing values that are passed over, and says if
+//! it met another. A short step interprets the scan instead.
+
+use std::sync::OnceLock;
 
 use caslet_values::{MISSING, Result};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
@@ -31,39 +34,77 @@ pub(super) enum Cell {
 
 pub(super) struct Scan {
     hasty: Function,
-    careful: Function,
+    /// Made when it is first needed.
+    careful: OnceLock<Option<Function>>,
+}
+
+fn compile(cells: &[Cell], is_careful: bool) -> Result<Function> {
+    Function::new(|builder| {
+        Emitter {
+            builder,
+            is_careful,
+            doubts: Vec::new(),
+        }
+        .scan(cells)
+    })
 }
 
 impl Scan {
     pub fn new(cells: &[Cell]) -> Result<Self> {
-        let version = |is_careful| {
-            Function::new(|builder| {
-                Emitter {
-                    builder,
-                    is_careful,
-                    doubts: Vec::new(),
-                }
-                .scan(cells)
-            })
-        };
         Ok(Self {
-            hasty: version(false)?,
-            careful: version(true)?,
+            hasty: compile(cells, false)?,
+            careful: OnceLock::new(),
         })
     }
 
-    /// Says whether the values stand. The careful version keeps every cell's, and its always do.
+    /// Says whether the values stand.
     ///
     /// # Safety
-    /// `registers` must have the address of each cell's values, and `rows` must be from 1 to their count.
-    pub unsafe fn run(&self, is_careful: bool, registers: &[*const Lanes], rows: usize) -> bool {
-        let function = if is_careful {
-            &self.careful
-        } else {
-            &self.hasty
-        };
+    /// As for [`interpret`].
+    pub unsafe fn run_hastily(&self, registers: &[*const Lanes], rows: usize) -> bool {
         // SAFETY: the code touches only the first `rows` values of those registers.
-        unsafe { function.call([registers.as_ptr() as u64, rows as u64, 0]) == 0 }
+        unsafe { self.hasty.call([registers.as_ptr() as u64, rows as u64, 0]) == 0 }
+    }
+
+    /// # Safety
+    /// As for [`interpret`], which it stands for, with the cells that this was made from.
+    pub unsafe fn run_carefully(&self, cells: &[Cell], registers: &[*const Lanes], rows: usize) {
+        // SAFETY: as above.
+        unsafe {
+            match self.careful.get_or_init(|| compile(cells, true).ok()) {
+                Some(code) => _ = code.call([registers.as_ptr() as u64, rows as u64, 0]),
+                None => interpret(cells, registers, rows),
+            }
+        }
+    }
+}
+
+/// Leaves every cell's values in its register.
+///
+/// # Safety
+/// `registers` must have the address of each cell's values, and `rows` must be from 1 to their count.
+pub(super) unsafe fn interpret(cells: &[Cell], registers: &[*const Lanes], rows: usize) {
+    let words = |cell: usize| registers[cell].cast::<u64>().cast_mut();
+    let (mut carries, mut simples) = (Vec::new(), Vec::new());
+    for (place, cell) in cells.iter().enumerate() {
+        match *cell {
+            Cell::Carry { next, .. } => carries.push((words(place), words(next))),
+            Cell::Simple {
+                simple, operands, ..
+            } => simples.push((words(place), simple, operands.map(words))),
+            Cell::Input | Cell::Constant(_) => {}
+        }
+    }
+    for row in 0..rows {
+        // SAFETY: as the caller promises.
+        unsafe {
+            for (own, next) in carries.iter().filter(|_| row > 0) {
+                *own.add(row) = *next.add(row - 1);
+            }
+            for (own, simple, [first, second, third]) in &simples {
+                *own.add(row) = simple.of_row([*first.add(row), *second.add(row), *third.add(row)]);
+            }
+        }
     }
 }
 
@@ -209,8 +250,20 @@ impl Emitter<'_, '_> {
         self.builder.ins().bitselect(is_missing, otherwise, value)
     }
 
-    fn arithmetic(&mut self, operator: Arithmetic, left: Value, right: Value) -> Value {
+    fn arithmetic(
+        &mut self,
+        operator: Arithmetic,
+        left: Value,
+        right: Value,
+        is_number: bool,
+    ) -> Value {
         let mut result = match operator {
+            // Adding -0 changes no number, and choosing it is no part of the chain from row to row.
+            Arithmetic::Sum if !self.is_careful && !is_number => {
+                let nothing = self.constant((-0.0_f64).to_bits());
+                let addend = self.unless_missing(right, right, nothing);
+                self.builder.ins().fadd(left, addend)
+            }
             Arithmetic::Add | Arithmetic::Sum => self.builder.ins().fadd(left, right),
             Arithmetic::Subtract => self.builder.ins().fsub(left, right),
             Arithmetic::Multiply => self.builder.ins().fmul(left, right),
@@ -223,29 +276,24 @@ impl Emitter<'_, '_> {
                 } else {
                     (left, right)
                 };
-                let takes_right = self.compare(FloatCC::LessThan, less, greater);
+                let is_better = self.compare(FloatCC::LessThan, less, greater);
+                let lacks_left = self.compare(FloatCC::Unordered, left, left);
+                let takes_right = self.builder.ins().bor(is_better, lacks_left);
                 self.builder.ins().bitselect(takes_right, right, left)
             }
         };
         if !self.is_careful {
             // Only an infinity or a NaN gives anything but zero when taken from itself.
-            let doubt = match operator {
-                Arithmetic::Min | Arithmetic::Max => self.compare(FloatCC::Unordered, left, right),
-                _ => self.builder.ins().fsub(result, result),
-            };
+            let doubt = self.builder.ins().fsub(result, result);
             self.doubts.push(doubt);
             return result;
         }
-        let missing = self.constant(MISSING.to_bits());
-        if !matches!(
-            operator,
-            Arithmetic::Sum | Arithmetic::Min | Arithmetic::Max
-        ) {
-            return self.unless_missing(result, result, missing);
+        if operator == Arithmetic::Sum {
+            result = self.unless_missing(right, result, left);
+            result = self.unless_missing(left, result, right);
         }
-        let alone = self.unless_missing(right, right, missing);
-        result = self.unless_missing(right, result, left);
-        self.unless_missing(left, result, alone)
+        let missing = self.constant(MISSING.to_bits());
+        self.unless_missing(result, result, missing)
     }
 
     /// `is_number` says that the right side is a constant that is not missing.
@@ -277,7 +325,7 @@ impl Emitter<'_, '_> {
         is_number: bool,
     ) -> Value {
         match simple {
-            Simple::Arithmetic(operator, _) => self.arithmetic(operator, first, second),
+            Simple::Arithmetic(operator, _) => self.arithmetic(operator, first, second, is_number),
             Simple::Compare { order, negated } => {
                 let truth = self.order(order, first, second, is_number);
                 if negated {
@@ -291,6 +339,14 @@ impl Emitter<'_, '_> {
                 self.compare(FloatCC::GreaterThan, size, zero)
             }
             Simple::IsMissing => self.compare(FloatCC::Unordered, first, first),
+            Simple::CountMissing => {
+                let (is_missing, one) = (
+                    self.compare(FloatCC::Unordered, second, second),
+                    self.constant(1.0_f64.to_bits()),
+                );
+                let addend = self.builder.ins().band(is_missing, one);
+                self.builder.ins().fadd(first, addend)
+            }
             Simple::And => self.builder.ins().band(first, second),
             Simple::AndNot => {
                 let others = self.builder.ins().bnot(second);

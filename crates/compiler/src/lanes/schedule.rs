@@ -157,12 +157,12 @@ fn scanned(
         );
         match steps[step].kind {
             Kind::Constant(word) => Cell::Constant(word),
-            Kind::Simple(simple) if members.contains(&step) => Cell::Simple {
+            Kind::Simple(simple) if members.binary_search(&step).is_ok() => Cell::Simple {
                 simple,
                 operands,
                 is_kept,
             },
-            Kind::Carry { .. } if members.contains(&step) => Cell::Carry {
+            Kind::Carry { .. } if members.binary_search(&step).is_ok() => Cell::Carry {
                 next: operands[0],
                 is_kept,
             },
@@ -206,21 +206,15 @@ impl Schedule {
                     .filter(|members| (1..=MOST_SCANNED_STEPS).contains(&members.len()))?;
                 members.iter().for_each(|&step| is_done[step] = true);
                 waiting.retain(|&step| !is_done[step]);
-                let is_used = |step| {
-                    kept.contains(&step)
-                        || waiting
-                            .iter()
-                            .any(|&later| steps[later].operands.contains(&step))
-                };
+                let mut is_used = vec![false; steps.len()];
+                let later = waiting.iter().flat_map(|&later| &steps[later].operands);
+                later.chain(kept).for_each(|&step| is_used[step] = true);
+                let is_used = |step: usize| is_used[step];
                 tasks.push(Task::Scan(Box::new(scanned(steps, &members, is_used))));
             }
         }
         let registers = allocate(steps, &tasks, kept, &is_needed);
         Some(Self { tasks, registers })
-    }
-
-    pub fn has_scans(&self) -> bool {
-        self.tasks.iter().any(|task| matches!(task, Task::Scan(_)))
     }
 
     pub fn compile(&mut self, shared: &Shared) -> Result<()> {
@@ -283,6 +277,15 @@ fn allocate(steps: &[Step<'_>], tasks: &[Task], kept: &[usize], is_needed: &[boo
                 storage.push(Register([0; LANES]));
                 Some(storage.len() - 1)
             });
+        }
+        // `Registers::target` relies on this.
+        if let Task::Step(step) = task {
+            assert!(
+                steps[*step]
+                    .operands
+                    .iter()
+                    .all(|&operand| homes[operand] != homes[*step])
+            );
         }
         for step in touched {
             if last_use[step] == time {

@@ -1,8 +1,11 @@
 //! The steps of a batch. Each gives one value for every row, from the values of other steps.
 
-use std::sync::Arc;
+use std::rc::Rc;
+
+use caslet_values::missing;
 
 use super::calls::Tree;
+use super::kernels::mask;
 use crate::hash::Prober;
 use crate::ir::{CompareOp, Operator};
 
@@ -22,6 +25,29 @@ pub(super) enum Arithmetic {
     Sum,
     Min,
     Max,
+}
+
+impl Arithmetic {
+    /// For operands that are not missing.
+    #[inline(always)]
+    pub fn apply(self, left: f64, right: f64) -> f64 {
+        match self {
+            Self::Add | Self::Sum => left + right,
+            Self::Subtract => left - right,
+            Self::Multiply => left * right,
+            Self::Divide => left / right,
+            Self::Abs => left.abs(),
+            Self::SquareRoot => left.sqrt(),
+            Self::Min if right < left => right,
+            Self::Max if right > left => right,
+            Self::Min | Self::Max => left,
+        }
+    }
+
+    #[inline(always)]
+    pub fn skips_missing(self) -> bool {
+        matches!(self, Self::Sum | Self::Min | Self::Max)
+    }
 }
 
 impl From<Operator> for Arithmetic {
@@ -47,6 +73,8 @@ pub(super) enum Simple {
     },
     IsTrue,
     IsMissing,
+    /// A count, and a number that adds one to it if it is missing.
+    CountMissing,
     And,
     AndNot,
     Or,
@@ -62,6 +90,38 @@ pub(super) enum Order {
 }
 
 impl Simple {
+    /// Its value in one row, with a missing value for any fault.
+    #[inline(always)]
+    pub fn of_row(self, [first, second, third]: [u64; 3]) -> u64 {
+        let (left, right) = (f64::from_bits(first), f64::from_bits(second));
+        match self {
+            Self::Arithmetic(operator, _) => missing::or_missing(match operator.skips_missing() {
+                true if left.is_nan() => right,
+                true if right.is_nan() => left,
+                _ => operator.apply(left, right),
+            })
+            .to_bits(),
+            Self::Compare { order, negated } => {
+                let found = missing::compare(left, right);
+                mask(
+                    negated
+                        != match order {
+                            Order::Equal => found.is_eq(),
+                            Order::Greater => found.is_gt(),
+                            Order::GreaterOrEqual => found.is_ge(),
+                        },
+                )
+            }
+            Self::IsTrue => mask(missing::is_true(left)),
+            Self::IsMissing => mask(left.is_nan()),
+            Self::CountMissing => (left + if right.is_nan() { 1.0 } else { 0.0 }).to_bits(),
+            Self::And => first & second,
+            Self::AndNot => first & !second,
+            Self::Or => first | second,
+            Self::Choose => (first & second) | (!first & third),
+        }
+    }
+
     pub fn comparing(comparison: CompareOp) -> Self {
         let order = match comparison {
             CompareOp::Eq | CompareOp::Ne => Order::Equal,
@@ -133,11 +193,11 @@ pub(super) enum Kind<'r> {
     /// Takes a mask, then the words of its inputs.
     Call(Box<Tree<'r>>),
     /// Where each key's words are in a hash object, or zero. It takes a mask and the key's words.
-    Probe(Arc<Prober>),
+    Probe(Rc<Prober>),
     IsZero,
     /// These take the places, and a text also takes the mask of those that were found.
-    Word(Arc<Prober>, usize),
-    TextWord(Arc<Prober>, usize),
+    Word(Rc<Prober>, usize),
+    TextWord(Rc<Prober>, usize),
 }
 
 pub(super) struct Step<'r> {

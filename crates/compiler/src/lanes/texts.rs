@@ -1,8 +1,9 @@
 //! The loops over text. A text is a view: its length and first four bytes, then its next eight or its address.
 
+use std::hint::select_unpredictable;
+
 use caslet_columns::{INLINE_BYTES, bytes_of_view, view_of};
 use caslet_values::compare_text;
-use caslet_values::functions::window_of;
 
 use super::kernels::{bits_of, fill, mask};
 use super::{LANES, Lanes, Rows};
@@ -113,7 +114,7 @@ impl Piece {
         let is_whole = (offset + 1) as f64 == start && bytes as f64 == length;
         (is_whole
             && (1..=INLINE_BYTES.min(limit as usize)).contains(&bytes)
-            && offset <= 16 - bytes)
+            && offset <= INLINE_BYTES - bytes)
             .then_some(Self {
                 offset,
                 length: bytes,
@@ -123,46 +124,54 @@ impl Piece {
     /// Cuts the texts that hold the piece, are ASCII up to its end and have no blank there. Returns the other rows.
     ///
     /// # Safety
-    /// `rows` must hold texts.
+    /// The rows of `active` must hold texts.
     #[inline(always)]
     pub unsafe fn cut(
         self,
-        rows: u128,
-        [low, high]: [&Lanes; 2],
+        [active, low, high]: [&Lanes; 3],
         [new_low, new_high]: [&mut Lanes; 2],
     ) -> u128 {
-        let end = self.offset + self.length;
-        let bytes = |count: usize| u128::MAX >> (128 - 8 * count);
-        let (beyond_ascii, kept) = (
-            bytes(end) & u128::from_ne_bytes([0x80; 16]),
-            bytes(self.length),
-        );
-        let (last, blank) = (
-            kept ^ kept >> 8,
-            u128::from(b' ') << (8 * (self.length - 1)),
-        );
-        let mut left = [0; LANES];
-        for lane in Rows::of(rows).iter() {
-            let mut text = u128::from(low[lane] >> 32) | u128::from(high[lane]) << 32;
-            if is_long(low[lane]) {
-                // SAFETY: as the caller promises.
-                let [first, second, ..] =
-                    unsafe { window_of(bytes_of_view(&[low[lane], high[lane]])) };
-                text = u128::from(first) | u128::from(second) << 64;
-            }
-            let piece = if self.offset == 0 {
-                text & kept
-            } else {
-                text >> (8 * self.offset) & kept
-            };
-            left[lane] = mask(
-                ((low[lane] as u32 as usize) < end)
-                    | (text & beyond_ascii != 0)
-                    | (piece & last == blank),
+        // The second words of long texts give way to their next eight bytes, so that all read as short ones.
+        for lane in 0..LANES {
+            let is_outside = is_long(low[lane]) & (active[lane] != 0);
+            let start = select_unpredictable(
+                is_outside,
+                high[lane].wrapping_add(4) as *const u64,
+                &raw const high[lane],
             );
+            // SAFETY: a long text has those bytes.
+            new_high[lane] = unsafe { start.read_unaligned() };
+        }
+        let end = self.offset + self.length;
+        // A text's first twelve bytes are taken as two words: the first eight, and the rest.
+        let words = |bytes: u128| [bytes as u64, (bytes >> 64) as u64];
+        let first = |count: usize| u128::MAX >> (128 - 8 * count);
+        let (beyond_ascii, kept) = (
+            words(first(end) & u128::from_ne_bytes([0x80; 16])),
+            words(first(self.length)),
+        );
+        let [last, blank] =
+            [0xFF, b' '].map(|byte| words(u128::from(byte) << (8 * (self.length - 1))));
+        let (shift, is_late) = (8 * self.offset as u32 % 64, mask(self.offset >= 8));
+        let mut left = [0; LANES];
+        for lane in 0..LANES {
+            let text = [low[lane] >> 32 | new_high[lane] << 32, new_high[lane] >> 32];
+            let (lower, upper) = (
+                (text[0] & !is_late) | (text[1] & is_late),
+                text[1] & !is_late,
+            );
+            let piece = [
+                (lower >> shift | upper << 1 << (63 - shift)) & kept[0],
+                upper >> shift & kept[1],
+            ];
+            let ends_blank = (piece[0] & last[0] == blank[0]) & (piece[1] & last[1] == blank[1]);
+            let is_beyond_ascii = (text[0] & beyond_ascii[0]) | (text[1] & beyond_ascii[1]) != 0;
+            left[lane] =
+                mask((i64::from(low[lane] as u32) < end as i64) | is_beyond_ascii | ends_blank)
+                    & active[lane];
             (new_low[lane], new_high[lane]) = (
-                self.length as u64 | (piece as u64) << 32,
-                (piece >> 32) as u64,
+                self.length as u64 | piece[0] << 32,
+                piece[0] >> 32 | piece[1] << 32,
             );
         }
         bits_of(&left)

@@ -1,15 +1,16 @@
 //! Turns a steady iteration into steps. `None` from a statement means that only the other back ends can run it.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use caslet_columns::view_of;
 use caslet_values::{Kind as ValueKind, MISSING};
 use hashbrown::{HashMap, HashSet};
 
 use super::calls::Workspace;
+use super::outputs::{Output, Outputs};
 use super::schedule::Schedule;
 use super::steps::{Kind, PRESENT, Part, Simple, Step};
-use super::{Batch, Carried, Output};
+use super::{Batch, Carried};
 use crate::hash::{Lookup, NOT_FOUND, Prober};
 use crate::ir::{ERROR_FLAG, ITERATION, Op, Program, Read, Role, VarId};
 
@@ -46,7 +47,7 @@ pub(super) struct Translator<'t, 'r> {
     pub program: &'r Program,
     pub steps: Vec<Step<'r>>,
     pub workspace: Workspace<'r>,
-    outputs: Vec<Output>,
+    outputs: Outputs,
     texts: Vec<Box<[u8]>>,
     pub variables: HashMap<VarId, Held>,
     /// Those whose last values the rows after a batch need.
@@ -56,6 +57,8 @@ pub(super) struct Translator<'t, 'r> {
     /// What each retained variable held when the iteration began.
     carries: Vec<(VarId, Held)>,
     constants: HashMap<u64, usize>,
+    /// The steps that have no effect, which need not be repeated.
+    simples: HashMap<(Simple, [usize; 3]), usize>,
     has_read: bool,
     /// Whether a statement before the read was left to the other back ends.
     has_early_gap: bool,
@@ -70,13 +73,14 @@ pub(super) fn translate<'r>(machine: &Machine<'r>, read: &Read) -> Option<Batch<
             operands: Vec::new(),
         }],
         workspace: Workspace::default(),
-        outputs: Vec::new(),
+        outputs: Outputs::new(machine.program.outputs.len()),
         texts: Vec::new(),
         variables: HashMap::new(),
         lasting: HashSet::new(),
         columns: HashMap::new(),
         carries: Vec::new(),
         constants: HashMap::new(),
+        simples: HashMap::new(),
         has_read: false,
         has_early_gap: false,
     };
@@ -96,7 +100,9 @@ pub(super) fn translate<'r>(machine: &Machine<'r>, read: &Read) -> Option<Batch<
         ..
     } = translator;
     let kept = outputs
+        .by_table
         .iter()
+        .flatten()
         .flat_map(|output| output.words.iter().copied().chain([output.mask]));
     let kept = kept.chain(
         carried
@@ -234,7 +240,18 @@ impl<'r> Translator<'_, 'r> {
     }
 
     pub fn simple(&mut self, simple: Simple, operands: &[usize]) -> usize {
-        self.step(Kind::Simple(simple), operands)
+        let key = (
+            simple,
+            [0, 1, 2].map(|place| operands.get(place).copied().unwrap_or(0)),
+        );
+        if let Some(&step) = self.simples.get(&key) {
+            return step;
+        }
+        let step = self.step(Kind::Simple(simple), operands);
+        if !self.steps[step].has_effect() {
+            self.simples.insert(key, step);
+        }
+        step
     }
 
     pub fn text_step(
@@ -381,23 +398,35 @@ impl<'r> Translator<'_, 'r> {
         }
     }
 
-    fn choose(&mut self, mask: usize, then: usize, mut otherwise: usize) -> usize {
-        if self.steps[otherwise].is(Simple::Choose) && self.steps[otherwise].operands[0] == mask {
-            otherwise = self.steps[otherwise].operands[2];
+    fn choose(&mut self, mut mask: usize, mut then: usize, mut otherwise: usize) -> usize {
+        while mask != PRESENT {
+            let step = &self.steps[otherwise];
+            match step.operands[..] {
+                [other, _, before] if step.is(Simple::Choose) && other == mask => {
+                    otherwise = before
+                }
+                // Once both sides of a branch have set it, the condition alone chooses, and their masks are not needed.
+                [other, other_value, before]
+                    if step.is(Simple::Choose)
+                        && self.steps[mask].is(Simple::AndNot)
+                        && self.steps[other].is(Simple::And)
+                        && self.steps[mask].operands == self.steps[other].operands =>
+                {
+                    let [outer, truth] = [0, 1].map(|place| self.steps[mask].operands[place]);
+                    (mask, then, otherwise) =
+                        (outer, self.either(truth, other_value, then), before);
+                }
+                _ => return self.either(mask, then, otherwise),
+            }
         }
-        // After both sides of a branch have set it, what it held before no longer counts.
-        if let [other, other_value, _] = self.steps[otherwise].operands[..]
-            && self.steps[otherwise].is(Simple::Choose)
-            && (self.steps[mask].is(Simple::AndNot) && self.steps[other].is(Simple::And))
-            && self.steps[mask].operands == self.steps[other].operands
-            && self.steps[mask].operands[0] == PRESENT
-        {
-            otherwise = other_value;
-        }
+        then
+    }
+
+    fn either(&mut self, truth: usize, then: usize, otherwise: usize) -> usize {
         if then == otherwise {
             then
         } else {
-            self.simple(Simple::Choose, &[mask, then, otherwise])
+            self.simple(Simple::Choose, &[truth, then, otherwise])
         }
     }
 
@@ -451,8 +480,7 @@ impl<'r> Translator<'_, 'r> {
                 )?;
                 self.assign(variable, Held::Text(text), mask)?;
             }
-            // Two OUTPUTs to one table would take turns row by row.
-            Op::Output(number) if self.outputs.iter().all(|output| output.number != *number) => {
+            Op::Output(number) => {
                 let mut words = Vec::new();
                 for variable in staged_variables(&program.outputs[*number]) {
                     match self.held_under(variable, mask) {
@@ -468,11 +496,7 @@ impl<'r> Translator<'_, 'r> {
                         }
                     }
                 }
-                self.outputs.push(Output {
-                    number: *number,
-                    mask,
-                    words,
-                });
+                self.outputs.by_table[*number].push(Output { mask, words });
             }
             // A step that is proved parallel never changes its hash objects.
             Op::Custom(operation) if !program.usage.has_ordered_operations => {
@@ -484,7 +508,7 @@ impl<'r> Translator<'_, 'r> {
     }
 
     fn look_up(&mut self, lookup: Lookup, mask: usize) -> Option<()> {
-        let prober = Arc::new(Prober::new(self.machine, &lookup)?);
+        let prober = Rc::new(Prober::new(self.machine, &lookup)?);
         let mut operands = vec![mask];
         for &key in lookup
             .key

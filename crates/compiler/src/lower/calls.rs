@@ -298,6 +298,10 @@ impl Lowerer<'_> {
         Ok((
             Call {
                 effect: function.effect,
+                kernel: function
+                    .kernel
+                    .map(|kernel| std::sync::Arc::new(kernel) as _),
+                changes_arguments: function.params.iter().any(|param| param.is_output()),
                 ..*self.pure_call(function.name, callee, arguments, span)
             },
             outputs,

@@ -1,5 +1,7 @@
 //! Comparisons and the other conditions.
 
+use std::sync::Arc;
+
 use caslet_syntax::expr::{
     self as tree, BinaryOp, CompareOp, Comparison, ExprKind, InItem, InSet, UnaryOp,
 };
@@ -9,7 +11,8 @@ use hashbrown::HashSet;
 
 use super::expr::closure;
 use super::{Lowerer, Typed};
-use crate::ir::{Callee, Cond, Expr, Num, Place, Str};
+use crate::hash::spread;
+use crate::ir::{Callee, Cond, Expr, Kernel, Num, Place, Str};
 use crate::text;
 
 /// A longer IN list is hashed.
@@ -288,13 +291,10 @@ impl Lowerer<'_> {
             && !value.is_wide()
             && items.iter().all(is_plain)
         {
-            let in_set = hashed(items.iter().filter_map(|item| item.expr.as_constant()));
-            tests.push(Cond::True(Num::Call(self.pure_call(
-                "IN",
-                in_set,
-                vec![value.expr],
-                span,
-            ))));
+            let (in_set, kernel) = hashed(items.iter().filter_map(|item| item.expr.as_constant()));
+            let mut call = self.pure_call("IN", in_set, vec![value.expr], span);
+            call.kernel = Some(kernel);
+            tests.push(Cond::True(Num::Call(call)));
         } else {
             for item in items {
                 tests.push(self.compare(value.clone(), Comparison { prefix, ..EQUALS }, item)?);
@@ -385,7 +385,7 @@ pub(super) fn is_missing(value: Typed) -> Cond {
     }
 }
 
-fn hashed<'v>(items: impl Iterator<Item = Value<'v>>) -> Callee {
+fn hashed<'v>(items: impl Iterator<Item = Value<'v>>) -> (Callee, Arc<Kernel>) {
     let (mut numbers, mut texts) = (HashSet::new(), HashSet::<Box<[u8]>>::new());
     for item in items {
         match item {
@@ -394,8 +394,39 @@ fn hashed<'v>(items: impl Iterator<Item = Value<'v>>) -> Callee {
             Value::Omitted => false,
         };
     }
-    closure(move |call| match call.args[0] {
+    let numbers = Arc::new(NumberSet::new(numbers));
+    let shared = numbers.clone();
+    let body = closure(move |call| match call.args[0] {
         Value::Text(text) => truth(texts.contains(trim_blanks(text.stored()))),
-        _ => truth(numbers.contains(&missing::sort_key(call.number(0)))),
-    })
+        _ => truth(numbers.keys.contains(&missing::sort_key(call.number(0)))),
+    });
+    (
+        body,
+        Arc::new(move |arguments, results| shared.test(arguments[0], results)),
+    )
+}
+
+struct NumberSet {
+    keys: HashSet<u64>,
+    /// Marks the hash of each key. Few are marked, so most other numbers need no lookup.
+    marks: Vec<bool>,
+}
+
+impl NumberSet {
+    const MARKS_PER_KEY: usize = 32;
+
+    fn new(keys: HashSet<u64>) -> Self {
+        let mut marks = vec![false; (Self::MARKS_PER_KEY * keys.len().max(1)).next_power_of_two()];
+        let bits = marks.len().ilog2();
+        keys.iter().for_each(|&key| marks[spread(key, bits)] = true);
+        Self { keys, marks }
+    }
+
+    fn test(&self, numbers: &[f64], results: &mut [f64]) {
+        let (marks, bits) = (&self.marks[..], self.marks.len().ilog2());
+        for (result, &number) in results.iter_mut().zip(numbers) {
+            let key = missing::sort_key(number);
+            *result = f64::from(marks[spread(key, bits)] && self.keys.contains(&key));
+        }
+    }
 }

@@ -237,6 +237,8 @@ impl Lowerer<'_> {
             effect: Effect::Pure,
             complaint: Complaint::Argument,
             site: self.site(span),
+            kernel: None,
+            changes_arguments: false,
         })
     }
 
@@ -275,10 +277,9 @@ impl Lowerer<'_> {
                         Expr::Num(self.as_number(left)?),
                         Expr::Num(self.as_number(right)?),
                     ];
-                    left = Typed::number(
-                        Num::Call(self.pure_call("**", Callee::Number(power), operands, at)),
-                        span,
-                    );
+                    let mut call = self.pure_call("**", Callee::Number(power), operands, at);
+                    call.kernel = Some(Arc::new(power_rows));
+                    left = Typed::number(Num::Call(call), span);
                     continue;
                 }
                 _ => {
@@ -543,13 +544,22 @@ impl Lowerer<'_> {
     }
 }
 
-fn power(call: &mut functions::Call<'_, '_>) -> Result<f64> {
-    let (base, exponent) = (call.number(0), call.number(1));
-    let result = if exponent == 2.0 {
+#[inline(always)]
+fn raised([base, exponent]: [f64; 2]) -> f64 {
+    if exponent == 2.0 {
         base * base
     } else {
         base.powf(exponent)
-    };
+    }
+}
+
+fn power_rows(arguments: &[&[f64]], results: &mut [f64]) {
+    functions::each_row(arguments, results, raised);
+}
+
+fn power(call: &mut functions::Call<'_, '_>) -> Result<f64> {
+    let (base, exponent) = (call.number(0), call.number(1));
+    let result = raised([base, exponent]);
     if base.is_nan() || exponent.is_nan() {
         call.notice = Some(Notice::MissingGenerated);
         return Ok(MISSING);

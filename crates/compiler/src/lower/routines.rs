@@ -101,6 +101,7 @@ pub fn compile_routine(
         variadic: routine.is_variadic,
         effect: Effect::Pure,
         body: Body::Defined(code, result_length),
+        kernel: None,
         summary: "",
     }));
     let mut settings = host.settings();

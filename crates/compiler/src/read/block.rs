@@ -1,13 +1,15 @@
 //! An input block, prepared for one read. Preparing needs no other block, so it is done in parallel.
 
 use std::cmp::Ordering;
+use std::sync::OnceLock;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::ScalarBuffer;
-use caslet_columns::{Cells, Column, TextBuilder, compare_rows};
+use caslet_columns::{Cells, Column, TextBuilder, compare_rows, compare_views};
 use caslet_values::formats::Format;
-use caslet_values::{Error, Result, compare_text, missing};
+use caslet_values::{Error, Result, missing};
 
+use crate::Plan;
 use crate::ir::{Part, Program, Read, ReadTable};
 use crate::native::part_of;
 
@@ -20,7 +22,7 @@ pub struct Block {
     /// One for each of `ReadTable::needed`.
     pub(crate) arrays: Vec<ArrayRef>,
     /// One for each of `ReadTable::loads`.
-    pub(crate) loaded: Vec<Cells>,
+    loaded: OnceLock<Vec<Cells>>,
     pub(crate) keys: Vec<Cells>,
     /// The level between each row and the one before. The first is unknown, and there are none without BY.
     pub(crate) levels: ScalarBuffer<u8>,
@@ -31,8 +33,16 @@ impl Block {
         self.rows
     }
 
+    /// Empty before [`Program::load`].
+    #[inline]
+    pub(crate) fn loaded(&self) -> &[Cells] {
+        self.loaded.get().map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn slice(&self, start: usize, rows: usize) -> Block {
-        let cells = |all: &[Cells]| all.iter().map(|cells| cells.slice(start, rows)).collect();
+        let cells = |all: &[Cells]| -> Vec<Cells> {
+            all.iter().map(|cells| cells.slice(start, rows)).collect()
+        };
         Block {
             rows,
             arrays: self
@@ -40,7 +50,10 @@ impl Block {
                 .iter()
                 .map(|array| array.slice(start, rows))
                 .collect(),
-            loaded: cells(&self.loaded),
+            loaded: self
+                .loaded
+                .get()
+                .map_or_else(OnceLock::new, |loaded| cells(loaded).into()),
             keys: cells(&self.keys),
             levels: if self.keys.is_empty() {
                 self.levels.clone()
@@ -114,15 +127,15 @@ impl Read {
             values,
             exact: None,
         } = cells
-            && !caslet_columns::has_nan(values)
         {
-            // Without missing values the hardware's comparison is SAS's, and this loop is vectorized.
-            let values: &[f64] = values;
-            caslet_columns::vectorized(
+            // Between two numbers the hardware's comparison is SAS's, and this loop is vectorized.
+            let (values, later): (&[f64], _) = (values, &mut levels[1..]);
+            let has_missing = caslet_columns::vectorized(
                 #[inline(always)]
                 move || {
+                    let mut has_missing = false;
                     for (level, (before, after)) in
-                        levels[1..].iter_mut().zip(values.iter().zip(&values[1..]))
+                        later.iter_mut().zip(values.iter().zip(&values[1..]))
                     {
                         let (is_less, is_greater) = (
                             u8::from(before < after).wrapping_neg(),
@@ -131,10 +144,14 @@ impl Read {
                         *level = (less & is_less)
                             | (greater & is_greater)
                             | (*level & !(is_less | is_greater));
+                        has_missing |= before.is_nan() | after.is_nan();
                     }
+                    has_missing
                 },
             );
-            return;
+            if !has_missing {
+                return;
+            }
         }
         let later = levels.iter_mut().skip(1);
         match cells {
@@ -152,15 +169,10 @@ impl Read {
                 .enumerate()
                 .for_each(|(row, level)| mark(level, cells.compare(row, cells, row + 1))),
             Cells::Texts { values, .. } => {
-                let changed = later
-                    .enumerate()
-                    .filter(|(row, _)| values.views()[*row] != values.views()[row + 1]);
-                changed.for_each(|(row, level)| {
-                    mark(
-                        level,
-                        compare_text(values.value(row), values.value(row + 1)),
-                    )
-                });
+                let pairs = later.zip(values.views().windows(2)).enumerate();
+                for (row, (level, _)) in pairs.filter(|(_, (_, pair))| pair[0] != pair[1]) {
+                    mark(level, compare_views(values, row, values, row + 1));
+                }
             }
         }
     }
@@ -171,17 +183,21 @@ impl ReadTable {
     pub(crate) fn array<'b>(&self, arrays: &'b [ArrayRef], column: usize) -> Option<&'b ArrayRef> {
         arrays.get(self.needed.binary_search(&column).ok()?)
     }
+
+    fn fetched<'b>(&self, arrays: &'b [ArrayRef], column: usize) -> Result<&'b ArrayRef> {
+        self.array(arrays, column)
+            .ok_or_else(|| Error::internal("a step used a column that it did not fetch"))
+    }
 }
 
 impl Program {
     pub(crate) fn table(&self, input: usize) -> Result<(&Read, &ReadTable)> {
-        let mut tables = self
-            .reads
-            .iter()
-            .flat_map(|read| read.tables.iter().map(move |table| (read, table)));
-        tables
-            .find(|(_, table)| table.input == input)
-            .ok_or_else(|| Error::internal("a step was given a table that it does not read"))
+        let &(read, table) = self
+            .usage
+            .inputs
+            .get(&input)
+            .ok_or_else(|| Error::internal("a step was given a table that it does not read"))?;
+        Ok((&self.reads[read], &self.reads[read].tables[table]))
     }
 
     /// The columns of an input that the step needs, in the order that [`Program::prepare`] takes them.
@@ -214,64 +230,65 @@ impl Program {
                 table.name
             )));
         }
-        let array = |column| {
-            table
-                .array(&arrays, column)
-                .ok_or_else(|| Error::internal("a step used a column that it did not fetch"))
-        };
-        let mut loaded = Vec::with_capacity(table.loads.len());
-        for load in &table.loads {
-            let owner = &self[table.variables[load.column]];
-            let cells = part_of(
-                &table.columns[load.column],
-                array(load.column)?,
-                load.part,
-                owner,
-            )?;
-            if load.part == Part::Value {
-                self.note_rounding(
-                    table.variables[load.column],
-                    &table.columns[load.column],
-                    &cells,
-                );
-            }
-            loaded.push(cells);
-        }
         let mut keys = Vec::with_capacity(read.keys.len());
         for (key, &column) in read.keys.iter().zip(&table.key_columns) {
-            let known = table
-                .loads
-                .iter()
-                .position(|load| load.column == column && load.part == Part::Value);
-            let cells = known.map_or_else(
-                || {
-                    part_of(
-                        &table.columns[column],
-                        array(column)?,
-                        Part::Value,
-                        &self[key.variable],
-                    )
-                },
-                |load| Ok(loaded[load].clone()),
+            let cells = part_of(
+                &table.columns[column],
+                table.fetched(&arrays, column)?,
+                Part::Value,
+                &self[key.variable],
             )?;
-            keys.push(
-                key.format
-                    .as_ref()
-                    .map_or(Ok(cells.clone()), |format| formatted(&cells, format))?,
-            );
+            keys.push(match &key.format {
+                Some(format) => formatted(&cells, format)?,
+                None => cells,
+            });
         }
         let mut levels = vec![read.same_group(); if keys.is_empty() { 0 } else { rows }];
         keys.iter()
             .enumerate()
             .rev()
             .for_each(|(key, cells)| read.mark_changes(key, cells, &mut levels));
-        Ok(Block {
+        let block = Block {
             rows,
             arrays,
-            loaded,
+            loaded: OnceLock::new(),
             keys,
             levels: levels.into(),
-        })
+        };
+        // A parallel step loads each block on the thread that runs it, which then has the values in its cache.
+        if let Plan::InOrder(_) = self.plan {
+            self.load(read, table, &block)?;
+        }
+        Ok(block)
+    }
+
+    /// Converts the columns that variables take, unless that has been done.
+    pub(crate) fn load(&self, read: &Read, table: &ReadTable, block: &Block) -> Result<()> {
+        if block.loaded.get().is_some() {
+            return Ok(());
+        }
+        let mut loaded = Vec::with_capacity(table.loads.len());
+        for load in &table.loads {
+            let (column, owner) = (&table.columns[load.column], table.variables[load.column]);
+            let key = table.key_columns.iter().position(|&key| key == load.column);
+            let cells = match key
+                .filter(|&key| load.part == Part::Value && read.keys[key].format.is_none())
+            {
+                Some(key) => block.keys[key].clone(),
+                None => part_of(
+                    column,
+                    table.fetched(&block.arrays, load.column)?,
+                    load.part,
+                    &self[owner],
+                )?,
+            };
+            if load.part == Part::Value {
+                self.note_rounding(owner, column, &cells);
+            }
+            loaded.push(cells);
+        }
+        block.loaded.get_or_init(|| loaded);
+        Ok(())
     }
 }
 

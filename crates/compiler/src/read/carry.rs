@@ -1,16 +1,17 @@
 //! Passes the columns that a step only carries from a window to an output block.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::compute::interleave;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt32Array};
-use caslet_columns::{Column, arrow_error, missing_array};
+use caslet_columns::{Column, arrow_error, gather, missing_array};
 use caslet_values::Result;
 use hashbrown::HashMap;
 
 use super::Reader;
-use super::gather::gather;
+
 use super::window::ABSENT;
 use crate::ir::{Read, VarId};
 
@@ -33,9 +34,42 @@ enum Rows {
     Missing,
 }
 
+/// Rows of a window, which are listed only once they stop being one run.
+#[derive(Default)]
+pub(crate) struct Taken {
+    run: Range<u32>,
+    listed: Vec<u32>,
+}
+
+impl Taken {
+    pub fn len(&self) -> usize {
+        self.run.len() + self.listed.len()
+    }
+
+    #[inline]
+    pub fn add_run(&mut self, rows: Range<u32>) {
+        match self.listed.is_empty() {
+            true if self.run.is_empty() => self.run = rows,
+            true if self.run.end == rows.start => self.run.end = rows.end,
+            _ => self.listed().extend(rows),
+        }
+    }
+
+    #[inline]
+    pub fn listed(&mut self) -> &mut Vec<u32> {
+        if !self.run.is_empty() {
+            self.listed.extend(std::mem::take(&mut self.run));
+        }
+        &mut self.listed
+    }
+}
+
 /// The rows of a window that one output block holds.
 pub(crate) struct Selection<'a> {
     reader: &'a Reader,
+    count: usize,
+    /// Where they start in their block, if they are a run of one table's. Otherwise they are listed.
+    start: Option<usize>,
     rows: UInt32Array,
     /// For each variable, the tables that have it and their arrays.
     suppliers: HashMap<VarId, (Vec<usize>, Vec<&'a ArrayRef>)>,
@@ -43,15 +77,10 @@ pub(crate) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn new(read: &'a Read, reader: &'a Reader, rows: Vec<u32>) -> Self {
+    pub fn new(read: &'a Read, reader: &'a Reader, mut rows: Taken) -> Self {
         let mut suppliers: HashMap<VarId, (Vec<usize>, Vec<&ArrayRef>)> = HashMap::new();
-        for (number, (table, input)) in read.tables.iter().zip(&reader.inputs).enumerate() {
-            let in_window = input.block.iter().filter(|_| {
-                reader
-                    .window
-                    .single
-                    .is_none_or(|(single, _)| single == number)
-            });
+        for number in reader.window.tables(read) {
+            let (table, in_window) = (&read.tables[number], reader.inputs[number].block.iter());
             for (&column, array) in table
                 .needed
                 .iter()
@@ -62,16 +91,25 @@ impl<'a> Selection<'a> {
                 arrays.push(array);
             }
         }
+        let single = reader.window.single.filter(|_| rows.listed.is_empty());
+        let start = single.map(|(_, first)| first + rows.run.start as usize);
         Self {
             reader,
-            rows: rows.into(),
+            count: rows.len(),
+            start,
+            rows: if start.is_some() {
+                Vec::new()
+            } else {
+                std::mem::take(rows.listed())
+            }
+            .into(),
             suppliers,
             by_suppliers: HashMap::new(),
         }
     }
 
     pub fn gather(&mut self, variable: VarId, column: &Column) -> Result<ArrayRef> {
-        let count = self.rows.len();
+        let count = self.count;
         let Some((tables, arrays)) = self.suppliers.get(&variable) else {
             return Ok(missing_array(column, count));
         };
@@ -105,6 +143,9 @@ impl<'a> Selection<'a> {
 
     /// Of the tables that give to a row, the last is read last, so its value stands.
     fn rows_from(&self, tables: &[usize]) -> Rows {
+        if let Some(start) = self.start {
+            return Rows::Run { table: 0, start };
+        }
         if let Some((_, 0)) = self.reader.window.single {
             return from_one_table(0, self.rows.clone());
         }

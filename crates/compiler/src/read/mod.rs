@@ -5,7 +5,7 @@
 
 mod block;
 mod carry;
-mod gather;
+
 mod partition;
 mod picks;
 mod rows;
@@ -13,7 +13,7 @@ mod units;
 mod window;
 
 pub use block::Block;
-pub(crate) use carry::Selection;
+pub(crate) use carry::{Selection, Taken};
 pub use partition::{Partition, Surroundings};
 pub(crate) use rows::transaction;
 pub use units::{Unit, UnitCutter};

@@ -60,7 +60,7 @@ impl Reader {
         let cells = self.inputs[table]
             .block
             .as_ref()
-            .map(|block| &block.loaded[load]);
+            .map(|block| &block.loaded()[load]);
         match second {
             None => {
                 let numbers: &[f64] = if let Some(Cells::Numbers { values, .. }) = cells {

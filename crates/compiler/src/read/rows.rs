@@ -90,7 +90,7 @@ impl Machine<'_> {
                     missing_updates: false,
                 };
         let mut skipped = false;
-        for (load, cells) in table.loads.iter().zip(&block.loaded) {
+        for (load, cells) in table.loads.iter().zip(block.loaded()) {
             let mut value = cells.value(row);
             if is_transaction {
                 // A shadow or residue comes right after its value, and shares its fate.
@@ -148,6 +148,11 @@ impl Machine<'_> {
         reader.plan(read, self.environment.io, &mut |block| {
             self.scratch.retire(block)
         })?;
+        for table in reader.window.tables(read) {
+            if let Some(block) = &reader.inputs[table].block {
+                self.program.load(read, &read.tables[table], block)?;
+            }
+        }
         let window = &mut reader.window;
         let (rows, ends_unit) = (window.rows as u64, reader.level_after_unit.is_some());
         self.frame[read.slot + cursor::ROWS] = rows;
@@ -168,7 +173,7 @@ impl Machine<'_> {
         let loaded = reader.inputs[table]
             .block
             .iter()
-            .flat_map(|block| &block.loaded);
+            .flat_map(|block| block.loaded());
         for (cells, slot) in loaded.zip((read.slot + cursor::LOADS..).step_by(2)) {
             self.frame[slot] = match cells {
                 Cells::Numbers { values, .. } => values[start..].as_ptr() as u64,
@@ -201,6 +206,7 @@ impl Machine<'_> {
             let mut start = 0;
             for (table_number, table) in read.tables.iter().enumerate() {
                 while let Some(block) = self.environment.io.next_block(table.input)? {
+                    self.program.load(read, table, &block)?;
                     let rows = block.rows() as u64;
                     reader
                         .all_blocks
@@ -326,6 +332,9 @@ impl Machine<'_> {
         }
         self.frame[ITERATIONS] = unit.iterations_before;
         self.reset(read);
+        for block in &unit.rows_before {
+            program.load(read, &read.tables[0], block)?;
+        }
         for lag in &program.lags {
             let load = read.tables[0]
                 .loads
@@ -335,7 +344,7 @@ impl Machine<'_> {
             let mut earlier = unit.rows_before.iter().rev().flat_map(|block: &Block| {
                 (0..block.rows())
                     .rev()
-                    .map(move |row| block.loaded[load].value(row))
+                    .map(move |row| block.loaded()[load].value(row))
             });
             lag.queue
                 .iter()

@@ -124,7 +124,18 @@ impl<'p> UnitCutter<'p> {
         let cut = match (self.read.keys.is_empty(), self.held.len()) {
             (true, _) => self.cut_anywhere(wanted, io)?,
             (false, 1) => self.cut_between_groups(wanted, io)?,
-            (false, _) => self.cut_at_key(wanted, io)?,
+            (false, _) => self.cut_at_key(
+                if self.rows_cut == 0 {
+                    1
+                } else {
+                    self.block_rows
+                },
+                io,
+            )?,
+        };
+        let cut = match cut {
+            None if self.rows_cut > 0 => self.cut_near_end(io)?,
+            cut => cut,
         };
         let (rows, level_after) = match cut.filter(|_| !self.stuck) {
             Some((rows, level)) => (rows, Some(level)),
@@ -225,8 +236,6 @@ impl<'p> UnitCutter<'p> {
         wanted: usize,
         io: &mut dyn StepIo,
     ) -> Result<Option<(Vec<usize>, u8)>> {
-        let parts = |level: u8| self.keys.is_none_or(|keys| usize::from(level) < keys);
-        let parts: Vec<bool> = (0..=DISORDER).map(parts).collect();
         let (mut place, mut start) = (0, 0);
         while place < self.held[0].blocks.len() || self.fetch(0, io)? {
             let blocks = &self.held[0].blocks;
@@ -236,20 +245,52 @@ impl<'p> UnitCutter<'p> {
                     self.read
                         .level((&blocks[before], blocks[before].rows() - 1), (block, 0))
                 });
-                let inner = block.levels.iter().copied().enumerate().skip(1);
-                if let Some((row, level)) = joint
-                    .map(|level| (0, level))
-                    .into_iter()
-                    .chain(inner)
-                    .find(|(_, level)| parts[usize::from(*level)])
+                if let Some(level) = joint.filter(|&level| self.parts(level)) {
+                    return Ok(Some((vec![start], level)));
+                }
+                // A block within one group is passed over by a loop that is vectorized.
+                let inner = &block.levels[1..];
+                if inner
+                    .iter()
+                    .copied()
+                    .min()
+                    .is_some_and(|least| self.parts(least))
+                    && let Some(row) = inner.iter().position(|&level| self.parts(level))
                 {
-                    return Ok(Some((vec![start + row], level)));
+                    return Ok(Some((vec![start + row + 1], inner[row])));
                 }
             }
             start += block.rows();
             place += 1;
         }
         Ok(None)
+    }
+
+    /// The last unit also runs alone, so it is left few of the remaining rows.
+    fn cut_near_end(&mut self, io: &mut dyn StepIo) -> Result<Option<(Vec<usize>, u8)>> {
+        const LAST_SHARE: usize = 16;
+        let mut rows: Vec<usize> = self.held.iter().map(|held| held.rows).collect();
+        let most = rows.iter().copied().max().unwrap_or(0);
+        if self.stuck || most <= 1 + self.block_rows / LAST_SHARE {
+            return Ok(None);
+        }
+        if self.read.keys.is_empty() {
+            rows.iter_mut()
+                .rfind(|rows| **rows > 0)
+                .into_iter()
+                .for_each(|rows| *rows -= 1);
+            return Ok(Some((rows, 0)));
+        }
+        let [Held { blocks, .. }] = &self.held[..] else {
+            return self.cut_at_key(most - most.div_ceil(2 * LAST_SHARE), io);
+        };
+        let levels = blocks.back().map_or(&[][..], |last| &last.levels[1..]);
+        let later = levels.iter().rev().position(|&level| self.parts(level));
+        Ok(later.map(|later| (vec![most - 1 - later], levels[levels.len() - 1 - later])))
+    }
+
+    fn parts(&self, level: u8) -> bool {
+        self.keys.is_none_or(|keys| usize::from(level) < keys)
     }
 
     /// Every table is cut after the same key.
@@ -262,11 +303,6 @@ impl<'p> UnitCutter<'p> {
         let order = |left: &(&Block, usize), right: &(&Block, usize)| {
             read.compare(*left, *right)
                 .map_or(std::cmp::Ordering::Equal, |(_, order)| order)
-        };
-        let wanted = if self.rows_cut == 0 {
-            wanted
-        } else {
-            self.block_rows
         };
         for table in 0..self.held.len() {
             while self.held[table].rows < wanted && self.fetch(table, io)? {}

@@ -50,6 +50,16 @@ pub(super) struct Window {
     pub buffers: Vec<Vec<*const u8>>,
 }
 
+impl Window {
+    /// The tables that may give to its rows.
+    pub fn tables(&self, read: &Read) -> std::ops::Range<usize> {
+        match self.single {
+            Some((table, _)) => table..table + 1,
+            None => 0..read.tables.len(),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Reader {
     pub(super) inputs: Vec<Input>,
@@ -169,11 +179,11 @@ impl Reader {
         window.first_duplicate = None;
         window.levels.clear();
         window.resets.clear();
-        window.picks.resize_with(read.tables.len(), Vec::new);
-        window.picks.iter_mut().for_each(Vec::clear);
         if read.combine == Combine::Concatenate {
             self.plan_single(read, io, retire)?
         } else {
+            window.picks.resize_with(read.tables.len(), Vec::new);
+            window.picks.iter_mut().for_each(Vec::clear);
             self.plan_combined(read, io, retire)?
         }
         self.window.levels.push(self.level);

@@ -91,7 +91,8 @@ pub struct Machine<'r> {
     pub(super) dumps: u64,
     operation_states: Vec<Box<dyn Any>>,
     code: Option<Arc<Code>>,
-    started: Instant,
+    /// Leaves out the time that batches took, and what the program has already counted.
+    pub(crate) interpreting_since: Instant,
 }
 
 impl<'r> Machine<'r> {
@@ -143,7 +144,7 @@ impl<'r> Machine<'r> {
             dumps: 0,
             operation_states: Vec::new(),
             code: None,
-            started: Instant::now(),
+            interpreting_since: Instant::now(),
         }
     }
 
@@ -367,20 +368,18 @@ impl<'r> Machine<'r> {
         self.choose_back_end()
     }
 
-    pub(crate) fn has_code(&self) -> bool {
-        self.code.is_some()
-    }
-
     fn choose_back_end(&mut self) -> Result<()> {
         let code = &self.program.code;
-        let wanted = || match self.environment.back_end {
+        let is_wanted = match self.environment.back_end {
+            _ if self.code.is_some() => false,
             BackEnd::Interpreter => false,
             BackEnd::MachineCode => true,
             BackEnd::Adaptive => {
-                code.is_ready() || self.started.elapsed() > self.program.compile_time()
+                let since = std::mem::replace(&mut self.interpreting_since, Instant::now());
+                code.is_earned_after(self.program, self.interpreting_since - since)
             }
         };
-        if self.code.is_none() && wanted() {
+        if is_wanted {
             self.code = Some(code.get(self.program)?);
         }
         Ok(())

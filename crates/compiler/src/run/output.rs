@@ -1,15 +1,15 @@
 //! OUTPUT: rows are staged as frame words, drained into columns, and joined with the carried columns.
 
 use arrow_array::ArrayRef;
-use caslet_columns::{TextBuilder, block, number_array, prefetch};
+use caslet_columns::{Growing, TextBuilder, block, number_array};
 use caslet_values::{Kind, Result, missing};
 
 use super::Machine;
 use super::frame::{Frame, bytes_at, cursor};
 use crate::ir::{Output, Program, Source, VarId};
-use crate::lanes::{LANES, Lanes, Rows};
+use crate::lanes::{Emitted, Lanes};
 use crate::native::decode_shadows;
-use crate::read::Selection;
+use crate::read::{Selection, Taken};
 
 /// The staged rows fit the first-level cache.
 const STAGED_WORDS: usize = 512;
@@ -23,18 +23,8 @@ pub(crate) fn staged_variables(output: &Output) -> impl Iterator<Item = VarId> {
     })
 }
 
-#[inline(always)]
-fn picked<'a>(values: &'a Lanes, chosen: Option<&Rows>, spare: &'a mut Lanes) -> &'a Lanes {
-    let Some(chosen) = chosen else { return values };
-    spare
-        .iter_mut()
-        .zip(chosen.iter())
-        .for_each(|(value, lane)| *value = values[lane]);
-    spare
-}
-
 enum Builder {
-    Numbers(Vec<f64>),
+    Numbers(Growing<f64>),
     Texts(TextBuilder),
 }
 
@@ -46,15 +36,18 @@ pub(super) struct OutputState {
 
 struct OpenBlock {
     /// For each row, the row of the carrying read's window.
-    rows: Vec<u32>,
+    rows: Taken,
+    /// How many rows the builders were last given room for.
+    room: usize,
     builders: Vec<Builder>,
 }
 
 impl OpenBlock {
     /// Room is made at the start, since growing would copy.
     fn reserve(&mut self, rows: usize) {
-        if self.rows.is_empty() {
-            self.rows.reserve(rows);
+        if rows > self.room {
+            self.room = rows;
+            let rows = rows.saturating_sub(self.rows.len());
             self.builders.iter_mut().for_each(|builder| match builder {
                 Builder::Numbers(numbers) => numbers.reserve(rows),
                 Builder::Texts(texts) => texts.reserve(rows),
@@ -64,20 +57,20 @@ impl OpenBlock {
 
     /// Adds rows, given the values of each staged word.
     #[inline(always)]
-    fn append<Words: Iterator<Item = u64>>(
+    fn append<Words: ExactSizeIterator<Item = u64>>(
         &mut self,
         program: &Program,
         output: &Output,
         room: usize,
-        rows: impl Iterator<Item = u32>,
+        rows: impl ExactSizeIterator<Item = u32>,
         words: impl Fn(usize) -> Words,
     ) {
         self.reserve(room);
-        let before = self.rows.len();
-        self.rows.extend(rows);
-        // The next rows will be about as many, and their memory is fetched while they are computed.
-        let added = self.rows.len() - before;
-        prefetch(self.rows.as_ptr_range().end.cast(), 4 * added);
+        let (before, added) = (self.rows.len(), rows.len());
+        match program.carrier {
+            Some(_) => rows.for_each(|row| self.rows.add_run(row..row + 1)),
+            None => self.rows.add_run(before as u32..(before + added) as u32),
+        }
         let mut at = 0;
         for (variable, builder) in staged_variables(output).zip(&mut self.builders) {
             let column = &program[variable].column;
@@ -90,7 +83,6 @@ impl OpenBlock {
                     } else {
                         numbers.extend(values);
                     }
-                    prefetch(numbers.as_ptr_range().end.cast(), 8 * added);
                 }
                 Builder::Texts(texts) => {
                     // SAFETY: rows are added before the text that they point at is collected.
@@ -124,14 +116,15 @@ impl OutputState {
             if program[variable].is_text() {
                 Builder::Texts(TextBuilder::default())
             } else {
-                Builder::Numbers(Vec::new())
+                Builder::Numbers(Growing::default())
             }
         };
         Self {
             staged,
             stride,
             block: OpenBlock {
-                rows: Vec::new(),
+                rows: Taken::default(),
+                room: 0,
                 builders: staged_variables(output).map(builder).collect(),
             },
         }
@@ -195,50 +188,43 @@ impl Machine<'_> {
         self.frame[output.slot] = state.staged.as_mut_ptr() as u64;
     }
 
-    /// Outputs the chosen rows of a batch, or all of them, given the values of each staged word.
-    pub(crate) fn output_lanes<'l>(
+    /// Outputs rows of the batch that starts at `first_row` of its window. The block is expected to reach `room` rows.
+    pub(crate) fn output_lanes(
         &mut self,
         number: usize,
-        first_row: u32,
-        chosen: Option<&Rows>,
-        word: impl Fn(usize) -> &'l Lanes,
+        (first_row, room): (u32, usize),
+        emitted: &Emitted<'_>,
+        [first, second]: &mut [Lanes; 2],
     ) -> Result<()> {
         self.drain(number);
         let program = self.program;
-        let room = program.usage.steady_read.map_or(0, |read| {
-            self.frame[program.reads[read].slot + cursor::ROWS] as usize
-        });
         let (output, block) = (&program.outputs[number], &mut self.outputs[number].block);
         block.reserve(room);
-        match chosen {
-            Some(chosen) => block
-                .rows
-                .extend(chosen.iter().map(|lane| first_row + lane as u32)),
-            None => block.rows.extend(first_row..first_row + LANES as u32),
+        let (before, count) = (block.rows.len() as u32, emitted.count as u32);
+        match (program.carrier, emitted.lanes) {
+            (None, _) => block.rows.add_run(before..before + count),
+            (_, None) => block.rows.add_run(first_row..first_row + count),
+            (_, Some(lanes)) => {
+                let listed = block.rows.listed();
+                listed.reserve(room.saturating_sub(listed.len()));
+                listed.extend(lanes.iter().map(|&lane| first_row + u32::from(lane)));
+            }
         }
-        let count = chosen.map_or(LANES, |chosen| chosen.iter().len());
-        let (mut at, [first, second]) = (0, &mut [[0; LANES]; 2]);
+        let mut at = 0;
         for (variable, builder) in staged_variables(output).zip(&mut block.builders) {
-            let (values, length) = (
-                picked(word(at), chosen, first),
-                program[variable].column.length,
-            );
+            let (values, length) = (emitted.word(at, first), program[variable].column.length);
             match builder {
                 Builder::Numbers(numbers) if length < 8 => numbers.extend(
-                    values[..count]
+                    values
                         .iter()
                         .map(|&bits| missing::truncate(f64::from_bits(bits), length)),
                 ),
                 Builder::Numbers(numbers) => {
-                    numbers.extend(values[..count].iter().copied().map(f64::from_bits));
-                    prefetch(numbers.as_ptr_range().end.cast(), 8 * count);
+                    numbers.extend_from_slice(crate::lanes::as_numbers(values))
                 }
                 // SAFETY: a batch's text is held until its rows have been output.
                 Builder::Texts(texts) => unsafe {
-                    texts.extend_views(
-                        &values[..count],
-                        &picked(word(at + 1), chosen, second)[..count],
-                    )
+                    texts.extend_views(values, emitted.word(at + 1, second))
                 },
             }
             at += program[variable].words();
@@ -261,13 +247,14 @@ impl Machine<'_> {
         self.drain(number);
         let program = self.program;
         let (output, state) = (&program.outputs[number], &mut self.outputs[number].block);
-        if state.rows.is_empty() {
+        state.room = 0;
+        if state.rows.len() == 0 {
             return Ok(());
         }
 
-        let rows = std::mem::take(&mut state.rows);
+        let mut rows = std::mem::take(&mut state.rows);
         if let Some(chosen) = &mut self.chosen_rows {
-            *chosen = rows;
+            *chosen = std::mem::take(rows.listed());
             return Ok(());
         }
         let count = rows.len();
@@ -275,13 +262,7 @@ impl Machine<'_> {
             .carrier
             .map(|read| Selection::new(&program.reads[read], &self.readers[read], rows));
         let mut built = state.builders.iter_mut().map(|builder| match builder {
-            Builder::Numbers(numbers) => {
-                // Shrinking copies, so it is done only to free most of the room.
-                if numbers.len() * 2 < numbers.capacity() {
-                    numbers.shrink_to_fit();
-                }
-                number_array(std::mem::take(numbers))
-            }
+            Builder::Numbers(numbers) => number_array(numbers.finish()),
             Builder::Texts(texts) => texts.finish(),
         });
         let mut arrays: Vec<ArrayRef> = Vec::with_capacity(output.sources.len());

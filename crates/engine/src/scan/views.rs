@@ -4,7 +4,6 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::compute::take;
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use caslet_columns::{Column, arrow_error, block, number_array};
 use caslet_store::{Predicate, SortKey, TableInfo, TableReader, unnamed_block};
@@ -209,7 +208,7 @@ pub fn keep_rows(whole: &RecordBatch, rows: Vec<u32>) -> Result<RecordBatch> {
     let arrays = whole
         .columns()
         .iter()
-        .map(|array| take(array, &rows, None).map_err(arrow_error))
+        .map(|array| caslet_columns::gather(array, &rows))
         .collect::<Result<_>>()?;
     block(whole.schema_ref(), arrays, count)
 }

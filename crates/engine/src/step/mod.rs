@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use caslet_compiler::{
-    BackEnd, Block, Ending, Environment, Machine, Program, StepIo, Tables, Tally, Unit, UnitCutter,
+    Block, Ending, Environment, Machine, Program, StepIo, Tables, Tally, Unit, UnitCutter,
 };
 use caslet_store::{TableReader, TableWriter};
 use caslet_values::{Host, Result};
@@ -56,11 +56,7 @@ fn run_times(
     times: usize,
 ) -> Result<Tally> {
     let tuning = engine.tuning;
-    if tuning.back_end == BackEnd::Adaptive
-        && !matches!(program.plan(), caslet_compiler::Plan::InOrder(_))
-    {
-        program.compile_for(inputs.iter().filter_map(|input| input.info().rows).sum())?;
-    }
+    let block_rows = streams::block_rows(engine, program);
     let streams = RefCell::new(Streams::new(engine, program, inputs, outputs));
     let faults = FaultLog::new(host, error_limit);
     let (mut io, report) = (Shared(&streams), |fault| faults.report(fault, 0));
@@ -70,13 +66,13 @@ fn run_times(
         io: &mut io,
         report: &report,
         error_limit,
-        block_rows: tuning.block_rows,
+        block_rows,
         back_end: tuning.back_end,
     };
     let mut machine = Machine::new(program, environment);
     let mut others = Vec::new();
-    match UnitCutter::new(program, tuning.block_rows)
-        .filter(|_| tuning.threads > 1 && !is_tiny(engine, inputs))
+    match UnitCutter::new(program, block_rows)
+        .filter(|_| tuning.threads > 1 && !is_tiny(inputs, block_rows))
     {
         None => {
             for thread in 1..=times {
@@ -128,12 +124,12 @@ fn run_times(
 }
 
 /// Whether the input is too small to be worth waking the pool for.
-fn is_tiny(engine: &Engine, inputs: &[Arc<dyn TableReader>]) -> bool {
+fn is_tiny(inputs: &[Arc<dyn TableReader>], block_rows: usize) -> bool {
     inputs
         .iter()
         .map(|input| input.info().rows)
         .sum::<Option<u64>>()
-        .is_some_and(|rows| rows <= engine.tuning.block_rows as u64)
+        .is_some_and(|rows| rows <= block_rows as u64)
 }
 
 /// The units to run side by side, and the step's last unit if it follows them.

@@ -15,11 +15,20 @@ use caslet_values::Result;
 use crate::{Engine, scan};
 
 /// Blocks with fewer rows than a full one's share of this are joined with their small neighbours.
-const SMALL_BLOCK_SHARE: usize = 8;
+const SMALL_BLOCK_SHARE: usize = 16;
 
 /// Waves that end sooner than this grow, up to this many times, since the threads wait for each other at each end.
 const BRIEF_WAVE: Duration = Duration::from_millis(5);
 const MOST_GROWTH: usize = 4;
+
+/// A step that computes many columns has shorter blocks, so that even a table of few rows is shared among threads.
+pub(super) fn block_rows(engine: &Engine, program: &Program) -> usize {
+    const MOST_CELLS: usize = 1 << 23;
+    const FEWEST_ROWS: usize = 2048;
+    (MOST_CELLS / program.width().max(1))
+        .max(FEWEST_ROWS)
+        .min(engine.tuning.block_rows)
+}
 
 /// How many slices, units or blocks are in hand at once, at first.
 pub(super) fn wave_width(engine: &Engine) -> usize {
@@ -47,6 +56,7 @@ pub(super) struct Streams<'a> {
     tables: &'a [Arc<dyn TableReader>],
     inflows: Vec<Inflow>,
     outflows: Vec<Outflow<'a>>,
+    block_rows: usize,
     pub width: usize,
 }
 
@@ -72,6 +82,7 @@ impl<'a> Streams<'a> {
             tables,
             inflows: tables.iter().map(|_| Inflow::default()).collect(),
             outflows,
+            block_rows: block_rows(engine, program),
             width: wave_width(engine),
         }
     }
@@ -107,6 +118,7 @@ impl StepIo for Streams<'_> {
             &*self.tables[input],
             &mut self.inflows[input],
         );
+        let block_rows = self.block_rows;
         while inflow.ready.is_empty() && inflow.next_slice < table.slice_count() {
             let columns = program.needed_columns(input)?;
             let slices = inflow.next_slice..table.slice_count().min(inflow.next_slice + self.width);
@@ -115,7 +127,7 @@ impl StepIo for Streams<'_> {
                 let blocks = table
                     .read(slice, columns)?
                     .into_iter()
-                    .flat_map(|block| scan::cut(block, engine.tuning.block_rows));
+                    .flat_map(|block| scan::cut(block, block_rows));
                 blocks.map(|block| program.prepare(input, &block)).collect()
             };
             inflow.ready.extend(
@@ -129,7 +141,7 @@ impl StepIo for Streams<'_> {
     }
 
     fn write(&mut self, output: usize, block: RecordBatch) -> Result<()> {
-        let (outflow, full) = (&mut self.outflows[output], self.engine.tuning.block_rows);
+        let (outflow, full) = (&mut self.outflows[output], self.block_rows);
         if block.num_rows() * SMALL_BLOCK_SHARE < full {
             outflow.small_rows += block.num_rows();
             outflow.small.push(block);

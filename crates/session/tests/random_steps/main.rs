@@ -80,17 +80,28 @@ fn run(seed: u64, step: &str, tuning: Tuning, controller: Option<Controller>) ->
     (plan.concat(), rest.join("\n") + "\n" + &tables)
 }
 
-fn check(seeds: impl Iterator<Item = u64>, controller: Option<Controller>) {
-    let oracle = Tuning {
+fn oracle() -> Tuning {
+    Tuning {
         threads: 1,
         back_end: BackEnd::Interpreter,
         analyses: false,
         ..Tuning::default()
-    };
+    }
+}
+
+fn assert_same(expected: &str, found: &str, context: &str) {
+    let difference = expected
+        .lines()
+        .zip(found.lines())
+        .find(|(expected, found)| expected != found);
+    assert!(expected == found, "{context}\n{difference:#?}");
+}
+
+fn check(seeds: impl Iterator<Item = u64>, controller: Option<Controller>) {
     let mut plans = Vec::new();
     for seed in seeds {
         let step = steps::random_step(seed);
-        let (_, expected) = run(seed, &step, oracle, None);
+        let (_, expected) = run(seed, &step, oracle(), None);
         assert!(
             !expected.contains("Internal error") && !expected.contains("Syntax error"),
             "seed {seed}\n{step}\n{expected}"
@@ -99,22 +110,16 @@ fn check(seeds: impl Iterator<Item = u64>, controller: Option<Controller>) {
             threads: 3,
             block_rows: [1, 2, 3, 5, 7, 12, 50][seed as usize % 7]
                 * tables::scale(seed).pow(2).min(60),
-            back_end: if controller.is_some() {
-                BackEnd::Interpreter
-            } else {
-                BackEnd::MachineCode
+            back_end: match controller {
+                Some(_) => BackEnd::Interpreter,
+                // A short table's scans are then interpreted.
+                None if seed.is_multiple_of(20) => BackEnd::Adaptive,
+                None => BackEnd::MachineCode,
             },
             analyses: true,
         };
         let (plan, found) = run(seed, &step, compiled, controller.clone());
-        let difference = expected
-            .lines()
-            .zip(found.lines())
-            .find(|(expected, found)| expected != found);
-        assert!(
-            expected == found,
-            "seed {seed}\n{step}\n{plan}\n{difference:#?}"
-        );
+        assert_same(&expected, &found, &format!("seed {seed}\n{step}\n{plan}"));
         plans.extend((!expected.contains("ERROR:")).then_some(plan));
     }
     for way in ["its rows", "the groups", "in order"]
@@ -143,6 +148,46 @@ fn every_way_of_running_a_step_gives_one_answer() {
 #[test]
 fn three_workers_give_that_answer_too() {
     check_with_room(150, Some(workers::three()));
+}
+
+/// Long enough for memos to grow and rest, for columns to be streamed, and for hash objects to be foreseen.
+#[test]
+fn long_tables_give_that_answer_too() {
+    let program = "proc fcmp outlib=work.own.all; function bumped(by, count); outargs count;
+            count = count + by; return(count); endsub; run;
+        options cmplib=work.own;
+        data long; do row = 1 to 20000; g = int(row / 7); x = mod(row * 7919, 5003); if mod(row, 41) = 0 then x = .;
+            s = cats('a long text ', mod(x, 900)); output; end; run;
+        data one(drop=x g); set long; by g;
+            if _n_ = 1 then do;
+                declare hash t(dataset: 'long(rename=(row=first))'); t.definekey('x'); t.definedata('first'); t.definedone();
+                declare hash u(dataset: 'long(rename=(row=other))'); u.definekey('s'); u.definedata('other'); u.definedone();
+            end;
+            if first.g then total = 0; total + x; x = x + mod(row, 3) / 2;
+            if t.find() then first = .; if u.find() then other = .;
+            w = upcase(s); n = geomean(x, 2) + length(cats(row, w)); if x > 50;
+        run;
+        data two(keep=n); set long(obs=300); n = bumped(row, 1); run;";
+    let check = || {
+        let tuning = Tuning {
+            threads: 2,
+            block_rows: 9000,
+            ..Tuning::default()
+        };
+        let ((_, expected), (plan, found)) = (
+            run(1, program, oracle(), None),
+            run(1, program, tuning, None),
+        );
+        assert!(
+            !expected.contains("ERROR:") && plan.contains("the groups"),
+            "{plan} {expected:.2000}"
+        );
+        assert_same(&expected, &found, &plan);
+    };
+    let thread = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(check);
+    assert!(thread.unwrap().join().is_ok());
 }
 
 #[test]

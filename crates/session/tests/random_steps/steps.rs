@@ -23,6 +23,20 @@ const HASH: &str = "if _n_ = 1 then do;
   declare hash t(dataset: 'look(rename=(id=found))'); t.definekey('k'); t.definedata('v', 'found'); t.definedone();
 end;";
 
+/// These may also come before the read, where END= and the row's variables are still those of the row before.
+const FLAG_USES: [&str; 10] = [
+    "m = eof;",
+    "if eof then put 'last ' r= x=;",
+    "if eof then output one;",
+    "if not eof then q + 1;",
+    "if x = 2 then eof = 1;",
+    "if eof then eof = 0;",
+    "m = _error_;",
+    "r + _error_;",
+    "if x = 4.5 then _error_ = 1;",
+    "n = 1 / (x - 4); if _error_ then do; q = x; _error_ = 0; end;",
+];
+
 struct Writer {
     random: Rng,
     has_hash: bool,
@@ -60,6 +74,9 @@ pub fn random_step(seed: u64) -> String {
     }
     if writer.is_stateful() {
         parts.push(writer.statement(1));
+    }
+    if writer.random.u8(0..8) == 0 {
+        parts.push(writer.pick(&FLAG_USES).to_owned());
     }
     if writer.is_simple {
         parts.push(
@@ -216,7 +233,23 @@ impl Writer {
     }
 
     fn simple_number(&mut self, depth: u8) -> String {
-        match self.random.u8(0..if depth == 0 { 1 } else { 6 }) {
+        match self.random.u8(0..if depth == 0 { 1 } else { 7 }) {
+            6 => self
+                .pick(&[
+                    "round(#, 0.1)",
+                    "round(#, g + 1)",
+                    "mod(#, 1.5)",
+                    "mod(7, #)",
+                    "exp(#)",
+                    "log(4 + #)",
+                    "(#) ** 2",
+                    "month(# * 99)",
+                    "hour(# * 9e3)",
+                    "mdy(3, 9, 1990 + #)",
+                    "((#) in (., .A, -3, -1, 0, 0.5, 2, 3, 4.5))",
+                    "geomean(4 + #, 2)",
+                ])
+                .replace('#', &self.simple_number(depth - 1)),
             4 => format!(
                 "{}({}, {})",
                 self.pick(&["sum", "min", "max", "n", "nmiss", "coalesce", "mean"]),
@@ -274,6 +307,10 @@ impl Writer {
                     "substr(s, 2, 3)",
                     "substr(s, 1, 7)",
                     "scan(s, 2)",
+                    "substr(s, 9, 4)",
+                    "substr(s, 3, 10)",
+                    "substr(s, 8, 2)",
+                    "cats(x, y, g, s)",
                 ])
                 .to_owned(),
             _ => self.text(depth),
@@ -309,6 +346,8 @@ impl Writer {
                     "s =: 'ab'",
                     "tag =: 'ab'",
                     "tag =: 'long'",
+                    "(x + 1 > 2 or _n_ > 1)",
+                    "(2 / x > 1 and _n_ = 1)",
                     "x",
                     "missing(y)",
                     "x in (1, ., 2)",
@@ -325,6 +364,24 @@ impl Writer {
     }
 
     fn simple_statement(&mut self, depth: u8) -> String {
+        match self.random.u8(0..24) {
+            0 => return self.pick(&FLAG_USES).to_owned(),
+            1 => {
+                return "do i = 1 to 3; m = p{i}; w = cats(m); if m > 0 then output; end;"
+                    .to_owned();
+            }
+            2 => {
+                return self
+                    .pick(&[
+                        "if first.h then r = .; r = max(r, x);",
+                        "q = min(y, q);",
+                        "q = nmiss(q, x);",
+                    ])
+                    .to_owned();
+            }
+            3 | 4 => return self.decision(3),
+            _ => {}
+        }
         if self.random.u8(0..100) < 2 * self.stateful {
             return match self.random.u8(0..5) {
                 0 => format!("u = {};", self.simple_text(1)),
@@ -383,7 +440,28 @@ impl Writer {
         }
     }
 
+    /// Nested branches, nearly all of which set the same variables.
+    fn decision(&mut self, depth: u8) -> String {
+        match self.random.u8(0..if depth == 0 { 2 } else { 7 }) {
+            0 if self.random.bool() => self.pick(&[";", "delete;", "m = m + 1;"]).to_owned(),
+            0 | 1 => format!(
+                "m = {}; long = {};",
+                self.simple_number(0),
+                self.simple_text(0)
+            ),
+            _ => format!(
+                "if {} then do; {} end; else do; {} end;",
+                self.simple_condition(0),
+                self.decision(depth - 1),
+                self.decision(depth - 1)
+            ),
+        }
+    }
+
     fn statement(&mut self, depth: u8) -> String {
+        if self.random.u8(0..30) == 0 {
+            return self.pick(&FLAG_USES).to_owned();
+        }
         if self.is_stateful() {
             let target = self.pick(&[
                 "r +",

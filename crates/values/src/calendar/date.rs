@@ -1,11 +1,15 @@
 //! Calendar dates. SAS's calendar is Gregorian, except that years divisible by 4000 have no leap day.
 
+use crate::whole;
+
 const FIRST_YEAR: i32 = 1582;
 const LAST_YEAR: i32 = 20_000;
-const DAYS_PER_400_YEARS: i64 = 146_097;
-const DAYS_PER_4000_YEARS: i64 = 10 * DAYS_PER_400_YEARS - 1;
+const FIRST_DAY: i32 = -138_061;
+const LAST_DAY: i32 = 6_589_335;
+const DAYS_PER_400_YEARS: u32 = 146_097;
+const DAYS_PER_4000_YEARS: u32 = 10 * DAYS_PER_400_YEARS - 1;
 /// Days from 1 March of the year 0 to 1 January 1960.
-const EPOCH: i64 = 715_815;
+const EPOCH: i32 = 715_815;
 
 /// A day from the year 1582 to the year 20000.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,6 +21,7 @@ pub struct Date {
 
 impl Date {
     /// `None` when there is no such day.
+    #[inline]
     pub fn new(year: i32, month: u32, day: u32) -> Option<Self> {
         let exists = (FIRST_YEAR..=LAST_YEAR).contains(&year)
             && (1..=12).contains(&month)
@@ -31,50 +36,57 @@ impl Date {
     }
 
     /// The day in which a SAS date falls; `None` when it is missing or out of range.
+    #[inline(always)]
     pub fn from_number(date: f64) -> Option<Self> {
-        if date.is_nan() {
-            return None;
-        }
-        Self::from_days(date.floor() as i64)
+        // It is computed either way, so that a loop of these has no branch.
+        let day = Self::numbered(whole::to_i32(whole::floor(date)));
+        ((date >= FIRST_DAY.into()) & (date < (LAST_DAY + 1).into())).then_some(day)
     }
 
+    #[inline]
     pub fn from_days(days: i64) -> Option<Self> {
-        if !(-138_061..=6_589_335).contains(&days) {
-            return None;
-        }
-        // Years start in March here, so that the leap day comes last.
-        let count = days + EPOCH;
-        let gregorian = count + count / DAYS_PER_4000_YEARS;
-        let (era, day_of_era) = (
-            gregorian / DAYS_PER_400_YEARS,
-            gregorian % DAYS_PER_400_YEARS,
+        (FIRST_DAY.into()..=LAST_DAY.into())
+            .contains(&days)
+            .then(|| Self::numbered(days as i32))
+    }
+
+    /// Neri and Schneider's method. Years start in March here, so that the leap day comes last.
+    #[inline(always)]
+    fn numbered(days: i32) -> Self {
+        let count = (days.clamp(FIRST_DAY, LAST_DAY) + EPOCH) as u32;
+        let quarters = 4 * (count + count / DAYS_PER_4000_YEARS) + 3;
+        let (century, within) = (
+            quarters / DAYS_PER_400_YEARS,
+            (quarters % DAYS_PER_400_YEARS) | 3,
         );
-        let year_of_era =
-            (day_of_era - day_of_era / 1_460 + day_of_era / 36_524 - day_of_era / 146_096) / 365;
-        let day_of_year = day_of_era - (365 * year_of_era + year_of_era / 4 - year_of_era / 100);
-        let from_march = (5 * day_of_year + 2) / 153;
-        let month = (from_march + 2) % 12 + 1;
-        Some(Self {
-            year: (era * 400 + year_of_era + i64::from(month <= 2)) as i32,
-            month: month as u32,
-            day: (day_of_year - (153 * from_march + 2) / 5 + 1) as u32,
-        })
+        let day_of_year = within % 1461 / 4;
+        let (scaled, is_next_year) = (2141 * day_of_year + 197_913, u32::from(day_of_year >= 306));
+        Self {
+            year: (100 * century + within / 1461 + is_next_year) as i32,
+            month: (scaled >> 16) - 12 * is_next_year,
+            day: (scaled & 0xFFFF) / 2141 + 1,
+        }
     }
 
     /// Days since 1 January 1960.
+    #[inline]
     pub fn days(self) -> i64 {
         let year = i64::from(self.year) - i64::from(self.month <= 2);
         let from_march = i64::from((self.month + 9) % 12);
         let leap_days = year / 4 - year / 100 + year / 400 - year / 4000;
-        year * 365 + leap_days + (153 * from_march + 2) / 5 + i64::from(self.day) - 1 - EPOCH
+        year * 365 + leap_days + (153 * from_march + 2) / 5 + i64::from(self.day)
+            - 1
+            - i64::from(EPOCH)
     }
 
     /// The SAS date.
+    #[inline]
     pub fn number(self) -> f64 {
         self.days() as f64
     }
 
     /// 1 for Sunday to 7 for Saturday.
+    #[inline]
     pub fn weekday(self) -> u32 {
         weekday(self.days())
     }
@@ -91,11 +103,13 @@ impl Date {
             + 1) as u32
     }
 
+    #[inline]
     pub fn quarter(self) -> u32 {
         self.month.div_ceil(3)
     }
 }
 
+#[inline]
 pub fn is_leap_year(year: i32) -> bool {
     year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) && year % 4000 != 0
 }
@@ -104,6 +118,7 @@ pub fn days_in_year(year: i32) -> u32 {
     365 + u32::from(is_leap_year(year))
 }
 
+#[inline]
 pub fn days_in_month(year: i32, month: u32) -> u32 {
     match month {
         2 => 28 + u32::from(is_leap_year(year)),
@@ -113,11 +128,13 @@ pub fn days_in_month(year: i32, month: u32) -> u32 {
 }
 
 /// The day of the week of a SAS date: 1 for Sunday to 7 for Saturday.
+#[inline]
 pub fn weekday(days: i64) -> u32 {
     ((days.rem_euclid(7) + 5) % 7 + 1) as u32
 }
 
 /// Places a year from 0 to 99 in the hundred years that start at `cutoff` (the YEARCUTOFF= option).
+#[inline]
 pub fn expand_year(year: i32, cutoff: i32) -> i32 {
     if (0..100).contains(&year) {
         cutoff + (year - cutoff).rem_euclid(100)

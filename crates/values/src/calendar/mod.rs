@@ -43,11 +43,13 @@ pub const DAY_NAMES: [&str; 7] = [
 ];
 
 /// The SAS date of a datetime that is not missing.
+#[inline(always)]
 pub fn date_part(datetime: f64) -> f64 {
-    (datetime / SECONDS_PER_DAY).floor()
+    crate::whole::floor(datetime / SECONDS_PER_DAY)
 }
 
 /// The seconds since midnight of a datetime that is not missing.
+#[inline(always)]
 pub fn time_part(datetime: f64) -> f64 {
     datetime - date_part(datetime) * SECONDS_PER_DAY
 }

@@ -14,6 +14,7 @@ mod write;
 pub use format::{Format, write_best};
 pub use informat::{Informat, parse_number};
 pub use read::date::Order as DateOrder;
+pub use read::decimals::short_decimal;
 pub use registry::{Builtin, builtin_format, builtin_formats, builtin_informat, builtin_informats};
 pub use spec::FormatSpec;
 pub use user::Catalog;

@@ -1,6 +1,6 @@
 //! How a function declares itself to the compilers.
 
-use super::Call;
+use super::{Call, Kernel};
 use crate::{Result, Text};
 
 /// What a parameter takes. The caller converts an argument of the other type, with SAS's note.
@@ -73,6 +73,8 @@ pub struct Function {
     pub variadic: bool,
     pub effect: Effect,
     pub body: Body,
+    /// For calls whose arguments are all given.
+    pub kernel: Option<Kernel>,
     /// One line for the reference.
     pub summary: &'static str,
 }
@@ -136,6 +138,7 @@ const fn with_body(body: Body, is_routine: bool) -> Function {
         variadic: false,
         effect: Effect::Pure,
         body,
+        kernel: None,
         summary: "",
     }
 }
@@ -159,6 +162,13 @@ pub(super) const SPECIAL: Function = with_body(Body::Special, false);
 pub(super) const SPECIAL_ROUTINE: Function = with_body(Body::Special, true);
 
 impl Function {
+    pub(super) const fn with_kernel(self, kernel: Kernel) -> Self {
+        Self {
+            kernel: Some(kernel),
+            ..self
+        }
+    }
+
     pub(super) const fn deferred(self) -> Self {
         Self {
             effect: Effect::Deferred,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use caslet_compiler::{BackEnd, Block, StepIo, Surroundings, Unit};
+use caslet_compiler::{Block, StepIo, Surroundings, Unit};
 use caslet_engine::step::{self, Journal, Outcome, Step, UnitRunner};
 use caslet_store::TableWriter;
 use caslet_values::{Error, Result};
@@ -174,14 +174,6 @@ impl Job for StepUnits {
             step.parallel_read()?,
             Journal::new(settings, &site.engine.cancel),
         );
-        if site.engine.tuning.back_end == BackEnd::Adaptive {
-            step.program.compile_for(
-                cuts.iter()
-                    .flatten()
-                    .map(|rows| rows.end - rows.start)
-                    .sum(),
-            )?;
-        }
         let io = |outputs: &[Stowage]| UnitIo {
             step: &step,
             parted: read.partition.inputs(),

@@ -3,6 +3,7 @@
 pub(super) mod any;
 pub(super) mod binary;
 pub(crate) mod date;
+pub(super) mod decimals;
 pub(super) mod iso;
 pub(super) mod number;
 mod scanner;

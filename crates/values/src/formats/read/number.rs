@@ -1,24 +1,13 @@
 //! Numbers written in decimal.
 
 use super::Reading;
+use super::decimals::short_decimal;
 
 /// w.d: implied decimals apply only when the field has no decimal point and no exponent.
 pub(in crate::formats) fn standard(text: &[u8], reading: Reading) -> Option<f64> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    if (1..=15).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit) {
-        let whole = digits
-            .iter()
-            .fold(0i64, |number, digit| number * 10 + i64::from(digit - b'0'));
-        return Some(reading.scale(if digits.len() < text.len() {
-            -whole
-        } else {
-            whole
-        } as f64));
-    }
-    let number: f64 = match fast_float2::parse(text) {
-        Ok(number) => number,
-        Err(_) => with_other_exponent(text)?,
-    };
+    let number = short_decimal(text)
+        .or_else(|| fast_float2::parse(text).ok())
+        .or_else(|| with_other_exponent(text))?;
     let implied = reading.decimals > 0
         && !text
             .iter()

@@ -21,6 +21,7 @@ impl<'a> Scanner<'a> {
         read(&mut ahead).inspect(|_| *self = ahead)
     }
 
+    #[inline(always)]
     pub fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
         let (taken, rest) = self
             .rest
@@ -30,6 +31,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes `word`, in either case, if it comes next.
+    #[inline(always)]
     pub fn eat(&mut self, word: &str) -> bool {
         let found = self
             .rest
@@ -46,10 +48,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// Skips blanks and punctuation.
+    #[inline(always)]
     pub fn skip_separators(&mut self) {
         self.take_while(|byte| !byte.is_ascii_alphanumeric());
     }
 
+    #[inline(always)]
     pub fn digits_ahead(&self) -> usize {
         self.rest
             .iter()
@@ -58,6 +62,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Exactly `count` digits.
+    #[inline(always)]
     pub fn digits(&mut self, count: usize) -> Option<u32> {
         let (digits, rest) = self.rest.split_at_checked(count)?;
         if !(1..=9).contains(&count) || !digits.iter().all(u8::is_ascii_digit) {
@@ -77,6 +82,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A year of `count` digits, which is one, two, four or five.
+    #[inline(always)]
     pub fn year_of(&mut self, count: usize, reading: Reading) -> Option<i32> {
         let year = self.digits(count)? as i32;
         Some(if count <= 2 {
@@ -120,6 +126,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A decimal point and its digits, or zero when there is none.
+    #[inline(always)]
     pub fn fraction(&mut self) -> f64 {
         if self.eat(".") || self.eat(",") {
             self.decimals()

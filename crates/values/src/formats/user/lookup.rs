@@ -26,6 +26,8 @@ struct Index {
     sorted: Vec<Indexed>,
     /// The prefix of each range's start, so that a search stays within little memory.
     prefixes: Vec<u64>,
+    /// For each range of numbers: the sort keys that it alone holds, and its entry.
+    own_keys: Vec<(std::ops::Range<u64>, usize)>,
 }
 
 /// Values with different prefixes are in the order of those.
@@ -201,6 +203,17 @@ impl UserFormat {
 
     /// Where ranges share an end, or overlap under MULTILABEL, the one that is stored first wins.
     pub(in crate::formats) fn find_in_ranges(&self, value: Value<'_>) -> Option<(&Label, usize)> {
+        let Index {
+            prefixes, own_keys, ..
+        } = &self.numbers;
+        if let Value::Number(number) = value
+            && let key = missing::sort_key(number)
+            && let started @ 1.. = prefixes.partition_point(|&start| start <= key)
+            && let Some((keys, entry)) = own_keys.get(started - 1)
+            && keys.contains(&key)
+        {
+            return Some(self.label(*entry));
+        }
         let fuzz = self.definition.fuzz;
         let entry = self
             .matches(value, 0.0)
@@ -228,17 +241,27 @@ impl UserFormat {
     }
 
     fn matches(&self, value: Value<'_>, fuzz: f64) -> impl Iterator<Item = usize> {
-        let Index { sorted, prefixes } = if matches!(value, Value::Text(_)) {
+        let Index {
+            sorted, prefixes, ..
+        } = if matches!(value, Value::Text(_)) {
             &self.texts
         } else {
             &self.numbers
         };
         let (above, below) = (shifted(value, fuzz), shifted(value, -fuzz));
         let wanted = prefix(above);
-        let (before, through) = (
-            prefixes.partition_point(|&start| start < wanted),
-            prefixes.partition_point(|&start| start <= wanted),
-        );
+        let before = prefixes.partition_point(|&start| start < wanted);
+        let through = before
+            + prefixes[before..]
+                .iter()
+                .take(2)
+                .take_while(|&&start| start == wanted)
+                .count();
+        let through = if through < before + 2 {
+            through
+        } else {
+            prefixes.partition_point(|&start| start <= wanted)
+        };
         let started = before
             + sorted[before..through]
                 .partition_point(|item| compare(&item.range.start, above).is_le());
@@ -323,15 +346,37 @@ fn index(definition: &Definition, of_text: bool) -> Result<Index> {
         }
         sorted[place].furthest = furthest;
     }
-    let start = |item: &Indexed| match &item.range.start {
+    let key = |bound: &Bound| match bound {
         Bound::Value(value) => prefix(value.as_value()),
         Bound::Low if of_text => 0,
         Bound::Low => missing::sort_key(f64::NEG_INFINITY),
         Bound::High => u64::MAX,
     };
+    let prefixes: Vec<u64> = sorted.iter().map(|item| key(&item.range.start)).collect();
+    // Without MULTILABEL, ranges share at most their ends.
+    let own = |(place, Indexed { range, entry, .. }): (usize, &Indexed)| {
+        let (start, end) = (prefixes[place], key(&range.end));
+        let earlier = sorted[..place]
+            .last()
+            .map(|earlier| &sorted[earlier.furthest].range);
+        let lacks_start =
+            range.excludes_start || earlier.is_some_and(|earlier| key(&earlier.end) >= start);
+        (
+            start.saturating_add(lacks_start.into())
+                ..end.saturating_add((!range.excludes_end).into()),
+            *entry,
+        )
+    };
+    let own_keys = sorted
+        .iter()
+        .enumerate()
+        .filter(|_| !of_text && !definition.multilabel)
+        .map(own)
+        .collect();
     Ok(Index {
-        prefixes: sorted.iter().map(start).collect(),
         sorted,
+        prefixes,
+        own_keys,
     })
 }
 

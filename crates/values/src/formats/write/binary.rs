@@ -3,6 +3,7 @@
 use super::Layout;
 
 /// The last `count` digits of `bits` in base `2^digit_bits`.
+#[inline(always)]
 pub(super) fn push_radix(bits: u128, digit_bits: usize, count: usize, out: &mut Vec<u8>) {
     let digit = |place: usize| (bits >> (place * digit_bits)) as usize & ((1 << digit_bits) - 1);
     out.extend(

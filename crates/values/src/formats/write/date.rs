@@ -4,10 +4,12 @@ use super::words::push_roman;
 use super::{Layout, push_padded};
 use crate::calendar::{DAY_NAMES, Date, MONTH_NAMES, WeekRule};
 
+#[inline]
 pub(in crate::formats) fn push_two(number: u32, out: &mut Vec<u8>) {
-    out.extend([b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]);
+    out.extend_from_slice(&super::DIGIT_PAIRS[number as usize % 100]);
 }
 
+#[inline]
 pub(super) fn push_year(year: i32, full: bool, out: &mut Vec<u8>) {
     if full {
         push_padded(year as u64, 4, out)
@@ -55,6 +57,7 @@ enum Part {
     Year,
 }
 
+#[inline(always)]
 fn numeric(order: [Part; 3], date: Date, layout: Layout, out: &mut Vec<u8>) {
     let (parts, separated) = match layout.width {
         ..=3 => (1, false),

@@ -1,29 +1,34 @@
 //! Decimal digits of a finite number that is not negative, rounded as SAS rounds them.
 
 use super::push_padded;
+use crate::whole::truncate;
 
 /// Below this many units of the last place, a double holds every digit that is written.
 const EXACT_UNITS: f64 = 1e14;
 const MAX_EXACT_DECIMALS: usize = 18;
+/// The powers of ten.
+pub(super) const SCALES: [f64; MAX_EXACT_DECIMALS + 1] = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
+    1e17, 1e18,
+];
 
 /// The whole part, and the fraction in units of the last of `decimals` places (at most 18).
 ///
 /// SAS's output is that of adding half a unit and a last bit, then cutting. So 2.675, which is stored just below itself,
 /// rounds up, while a value that is a few bits short of a tie does not.
+#[inline]
 pub(in crate::formats) fn round_parts(magnitude: f64, decimals: usize) -> (u64, u64) {
-    if magnitude.fract() == 0.0 {
+    if truncate(magnitude) == magnitude {
         return (magnitude as u64, 0);
     }
-    let scale = 10u64.pow(decimals as u32) as f64;
+    let scale = SCALES[decimals];
     let raised = (magnitude + 0.5 / scale) * (1.0 + f64::EPSILON);
-    (raised as u64, (raised.fract() * scale) as u64)
+    (raised as u64, ((raised - truncate(raised)) * scale) as u64)
 }
 
 /// Appends the number with exactly `decimals` places.
 pub(in crate::formats) fn push_fixed(magnitude: f64, decimals: usize, out: &mut Vec<u8>) {
-    if decimals <= MAX_EXACT_DECIMALS
-        && magnitude * (10u64.pow(decimals as u32) as f64) < EXACT_UNITS
-    {
+    if decimals <= MAX_EXACT_DECIMALS && magnitude * SCALES[decimals] < EXACT_UNITS {
         let (whole, fraction) = round_parts(magnitude, decimals);
         push_padded(whole, 1, out);
         if decimals > 0 {

@@ -13,6 +13,18 @@ pub(super) mod words;
 
 use crate::Text;
 use crate::calendar::Date;
+use crate::functions::window_of;
+
+/// The bytes of a window.
+const SHORT: usize = 32;
+const DIGIT_PAIRS: [[u8; 2]; 100] = {
+    let (mut pairs, mut number) = ([[0; 2]; 100], 0);
+    while number < 100 {
+        pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+        number += 1;
+    }
+    pairs
+};
 
 /// What a format's name and `w.d` ask for.
 #[derive(Clone, Copy, Debug)]
@@ -43,25 +55,44 @@ pub(super) enum Writer {
 pub(super) type Growth = fn(usize) -> usize;
 
 /// Appends `number` with leading zeros up to `digits`.
-pub(super) fn push_padded(number: u64, digits: usize, out: &mut Vec<u8>) {
-    let mut buffer = itoa::Buffer::new();
-    let text = buffer.format(number).as_bytes();
-    out.resize(out.len() + digits.saturating_sub(text.len()), b'0');
-    out.extend_from_slice(text);
+#[inline]
+pub(super) fn push_padded(mut number: u64, digits: usize, out: &mut Vec<u8>) {
+    let start = out.len();
+    push_repeated(b'0', digits.max((number | 1).ilog10() as usize + 1), out);
+    let (first, pairs) = out[start..].as_rchunks_mut();
+    for pair in pairs.iter_mut().rev() {
+        *pair = DIGIT_PAIRS[(number % 100) as usize];
+        number /= 100;
+    }
+    first.iter_mut().for_each(|digit| *digit += number as u8);
+}
+
+/// A short run is written whole and cut, which costs less than a call to fill it.
+#[inline(always)]
+fn push_repeated(byte: u8, count: usize, out: &mut Vec<u8>) {
+    let end = out.len() + count;
+    out.extend_from_slice(&[byte; SHORT]);
+    out.resize(end, byte);
 }
 
 /// Widens `out[start..]` to `width` by putting `fill` before it.
+#[inline]
 pub(super) fn pad_left(out: &mut Vec<u8>, start: usize, width: usize, fill: u8) {
-    let end = out.len();
-    let gap = width.saturating_sub(end - start);
-    if gap > 0 {
-        out.resize(end + gap, fill);
-        out.copy_within(start..end, start + gap);
-        out[start..start + gap].fill(fill);
+    let length = out.len() - start;
+    let gap = width.saturating_sub(length);
+    if gap > 0 && length <= SHORT {
+        let text = window_of(&out[start..]).map(u64::to_le_bytes);
+        out.truncate(start);
+        push_repeated(fill, gap, out);
+        out.extend_from_slice(text.as_flattened());
+        out.truncate(start + width);
+    } else if gap > 0 {
+        out.splice(start..start, std::iter::repeat_n(fill, gap));
     }
 }
 
 /// Keeps what `write` appends only if it fits in `width`.
+#[inline]
 pub(super) fn attempt(
     width: usize,
     out: &mut Vec<u8>,

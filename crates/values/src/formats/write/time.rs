@@ -1,7 +1,7 @@
 //! Formats for times, durations and datetimes.
 
 use super::date::{self, push_two};
-use super::decimal::round_parts;
+use super::decimal::{SCALES, round_parts};
 use super::number::{fixed, push_sign};
 use super::{Layout, attempt, push_padded};
 use crate::calendar::{Date, SECONDS_PER_DAY, date_part, time_part};
@@ -31,8 +31,9 @@ impl Clock {
     }
 
     /// The whole count decides whether it rounds up to the next second; its seconds give the decimals.
+    #[inline]
     pub fn new(magnitude: f64, decimals: usize) -> Self {
-        let scale = 10f64.powi(decimals.min(MAX_DECIMALS) as i32);
+        let scale = SCALES[decimals.min(MAX_DECIMALS)];
         match round_parts(magnitude, decimals.min(MAX_DECIMALS)) {
             (seconds, 0) if magnitude * scale < 1e14 => Self {
                 seconds,
@@ -44,6 +45,7 @@ impl Clock {
     }
 
     /// The time of day of a datetime, which never rounds up into the next day.
+    #[inline]
     pub fn of_day(datetime: f64, decimals: usize) -> Self {
         let clock = Self::new(time_part(datetime), decimals);
         if clock.seconds < 86_400 {
@@ -84,6 +86,7 @@ impl Clock {
         )
     }
 
+    #[inline]
     pub fn push_fraction(self, out: &mut Vec<u8>) {
         if self.decimals > 0 {
             out.push(b'.');
@@ -93,6 +96,7 @@ impl Clock {
     }
 
     /// The first `fields` of hours, minutes and seconds.
+    #[inline]
     fn push(self, hour_digits: usize, fields: usize, out: &mut Vec<u8>) {
         push_padded(self.hour(), hour_digits, out);
         for field in [self.minute(), self.second()].into_iter().take(fields - 1) {
@@ -104,6 +108,7 @@ impl Clock {
 }
 
 /// Drops decimals, then seconds, then minutes, until what `push` writes of them fits.
+#[inline]
 fn shorten(
     layout: Layout,
     out: &mut Vec<u8>,

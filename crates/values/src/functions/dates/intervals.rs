@@ -38,14 +38,20 @@ const FIRST_SUNDAY: i64 = -5;
 /// Far beyond the calendar, and far from overflow.
 const MAX_VALUE: f64 = 1e13;
 
+#[inline]
+fn month_number(date: Date) -> i64 {
+    i64::from(date.year - 1960) * 12 + i64::from(date.month - 1)
+}
+
 impl Period {
     /// The number of the period that holds a day or, for periods of seconds, a second.
-    #[inline]
+    #[inline(always)]
     fn holding(self, at: i64) -> Option<i64> {
         Some(match self {
+            Period::OfMonth(31) => month_number(Date::from_days(at)?),
             Period::OfMonth(days) => {
                 let (date, parts) = (Date::from_days(at)?, 31 / days);
-                (i64::from(date.year - 1960) * 12 + i64::from(date.month - 1)) * i64::from(parts)
+                month_number(date) * i64::from(parts)
                     + i64::from(((date.day - 1) / days).min(parts - 1))
             }
             Period::Day => Date::from_days(at).map(|_| at)?,
@@ -186,7 +192,7 @@ impl Interval {
         let whole = if self.is_datetime {
             calendar::date_part(value)
         } else {
-            value.floor()
+            crate::whole::floor(value)
         };
         (whole as i64, value - self.join(whole as i64))
     }
@@ -203,7 +209,12 @@ impl Interval {
 
     #[inline]
     fn number_of(self, value: f64) -> Option<i64> {
-        Some((self.period.holding(self.split(value).0)? - self.origin).div_euclid(self.length))
+        let periods = self.period.holding(self.split(value).0)? - self.origin;
+        Some(if self.length == 1 {
+            periods
+        } else {
+            periods.div_euclid(self.length)
+        })
     }
 
     #[inline]

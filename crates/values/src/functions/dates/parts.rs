@@ -2,7 +2,10 @@
 
 use crate::calendar::{self, Date, SECONDS_PER_DAY, WeekRule};
 use crate::functions::call::to_integer;
+use crate::functions::each_row;
+use crate::functions::kernel::formula;
 use crate::functions::prelude::*;
+use crate::whole::floor;
 
 declare! {
     /// The current date.
@@ -14,31 +17,33 @@ declare! {
     /// The seconds by which local time is ahead of UTC.
     GMTOFF | TZONEOFF() => number(|_| Ok(chrono::Local::now().offset().local_minus_utc().into()));
     /// The date of a datetime.
-    DATEPART(Number) => number(|call| call.apply(|[datetime]| calendar::date_part(datetime)));
+    DATEPART(Number) => formula!(|[datetime]| calendar::date_part(datetime));
     /// The time of a datetime.
-    TIMEPART(Number) => number(|call| call.apply(|[datetime]| calendar::time_part(datetime)));
+    TIMEPART(Number) => formula!(|[datetime]| calendar::time_part(datetime));
     /// The year of a date.
-    YEAR(Number) => number(|call| of_date(call, |date| date.year as u32));
+    YEAR(Number) => formula!(|[date]| part_of(date, |date| date.year as u32));
     /// The quarter of a date.
-    QTR(Number) => number(|call| of_date(call, Date::quarter));
+    QTR(Number) => formula!(|[date]| part_of(date, Date::quarter));
     /// The month of a date.
-    MONTH(Number) => number(|call| of_date(call, |date| date.month));
+    MONTH(Number) => formula!(|[date]| part_of(date, |date| date.month));
     /// The day of the month.
-    DAY(Number) => number(|call| of_date(call, |date| date.day));
+    DAY(Number) => formula!(|[date]| part_of(date, |date| date.day));
     /// The day of the week, from 1 for Sunday.
-    WEEKDAY(Number) => number(|call| of_date(call, Date::weekday));
+    WEEKDAY(Number) => formula!(|[date]| part_of(date, Date::weekday));
     /// The week of the year, by the rule U, V or W.
     WEEK(; Number, Text) => number(week);
     /// The hour of a time or datetime.
-    HOUR(Number) => number(|call| call.apply(|[time]| (second_of_day(time) / 3600).into()));
+    HOUR(Number) => formula!(|[time]| floor(second_of_day(time) / 3600.0));
     /// The minute of a time or datetime.
-    MINUTE(Number) => number(|call| call.apply(|[time]| (second_of_day(time) / 60 % 60).into()));
+    MINUTE(Number) => formula!(|[time]| floor(within(second_of_day(time), 3600.0) / 60.0));
     /// The second of a time or datetime, with its fraction.
     SECOND(Number) => number(|call| call.apply(|[time]| time.rem_euclid(60.0) + 0.0));
     /// The date of a month, day and year.
     MDY(Number, Number, Number) => number(|call| {
         let cutoff = call.settings.year_cutoff;
         call.apply(|[month, day, year]| number_of(date(year, month, day, cutoff)))
+    }).with_kernel(|arguments, results| {
+        each_row(arguments, results, |[month, day, year]| number_of(date(year, month, day, 0).filter(|_| year >= 100.0)))
     });
     /// The first day of a year's quarter.
     YYQ(Number, Number) => number(|call| {
@@ -46,11 +51,9 @@ declare! {
         call.apply(|[year, quarter]| number_of(date(year, 3.0 * to_integer(quarter) as f64 - 2.0, 1.0, cutoff)))
     });
     /// The time of an hour, minute and second.
-    HMS(Number, Number, Number) => number(|call| call.apply(|[hour, minute, second]| hour * 3600.0 + minute * 60.0 + second));
+    HMS(Number, Number, Number) => formula!(|[hour, minute, second]| hour * 3600.0 + minute * 60.0 + second);
     /// The datetime of a date, hour, minute and second.
-    DHMS(Number, Number, Number, Number) => number(|call| {
-        call.apply(|[date, hour, minute, second]| date * SECONDS_PER_DAY + hour * 3600.0 + minute * 60.0 + second)
-    });
+    DHMS(Number, Number, Number, Number) => formula!(|[date, hour, minute, second]| date * SECONDS_PER_DAY + hour * 3600.0 + minute * 60.0 + second);
     /// The date of a Julian date, yyddd or yyyyddd.
     DATEJUL(Number) => number(|call| {
         let cutoff = call.settings.year_cutoff;
@@ -85,21 +88,31 @@ fn now() -> f64 {
 
 #[inline]
 fn of_date(call: &mut Call, part: impl FnOnce(Date) -> u32) -> Result<f64> {
-    call.apply(|[date]| Date::from_number(date).map_or(f64::NAN, |date| part(date).into()))
+    call.apply(|[date]| part_of(date, part))
+}
+
+#[inline(always)]
+fn part_of(date: f64, part: impl FnOnce(Date) -> u32) -> f64 {
+    Date::from_number(date).map_or(f64::NAN, |date| (part(date) as i32).into())
+}
+
+/// What is left of whole seconds after the last full period. The bounds matter only where doubles skip seconds.
+#[inline(always)]
+fn within(seconds: f64, period: f64) -> f64 {
+    (seconds - floor(seconds / period) * period).clamp(0.0, period - 1.0)
+}
+
+#[inline(always)]
+fn second_of_day(time: f64) -> f64 {
+    within(floor(time), SECONDS_PER_DAY)
 }
 
 #[inline]
-fn second_of_day(time: f64) -> u32 {
-    let whole = time as i64;
-    whole
-        .saturating_sub((whole as f64 > time).into())
-        .rem_euclid(86_400) as u32
-}
-
 fn number_of(date: Option<Date>) -> f64 {
     date.map_or(f64::NAN, Date::number)
 }
 
+#[inline]
 fn date(year: f64, month: f64, day: f64, cutoff: i32) -> Option<Date> {
     let [year, month, day] = [year, month, day].map(|part| u16::try_from(to_integer(part)).ok());
     Date::new(

@@ -19,7 +19,7 @@ declare! {
     /// The principal paid from one period to another.
     CUMPRINC(Number, Number, Number; Number, Number, Number) => number(|call| several_periods(call, 0, Loan::repayment));
     /// Whichever of a loan's amount, payment, rate and periods is missing.
-    MORT(Number, Number, Number, Number) => number(|call| solve(call, |[amount, payment, rate, periods]| payment * annuity(rate, periods) - amount));
+    MORT(Number, Number, Number, Number) => number(mortgage);
     /// Whichever of an amount, its future value, the rate and the periods is missing.
     COMPOUND(Number, Number, Number, Number) => number(|call| solve(call, |[amount, future, rate, periods]| amount * growth(rate, periods) - future));
     /// Whichever of a saving's future value, payment, rate and periods is missing.
@@ -189,6 +189,22 @@ fn rate_root(balance: impl Fn(f64) -> f64) -> f64 {
         .map(|(low, high)| root(low, high, &balance))
         .find(|rate| !rate.is_nan())
         .unwrap_or(f64::NAN)
+}
+
+/// The amount and the payment need no search.
+fn mortgage(call: &mut Call) -> Result<f64> {
+    let [amount, payment, rate, periods] = std::array::from_fn(|place| call.number(place));
+    match (
+        amount.is_nan(),
+        payment.is_nan(),
+        rate >= 0.0 && periods > 0.0,
+    ) {
+        (true, false, true) if payment > 0.0 => call.checked(payment * annuity(rate, periods)),
+        (false, true, true) if amount > 0.0 => call.checked(amount / annuity(rate, periods)),
+        _ => solve(call, |[amount, payment, rate, periods]| {
+            payment * annuity(rate, periods) - amount
+        }),
+    }
 }
 
 fn solve(call: &mut Call, balance: fn([f64; 4]) -> f64) -> Result<f64> {

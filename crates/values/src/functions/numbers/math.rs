@@ -3,6 +3,7 @@
 use std::f64::consts;
 
 use super::only_if;
+use crate::functions::kernel::formula;
 use crate::functions::prelude::*;
 use crate::missing;
 
@@ -10,47 +11,47 @@ declare! {
     /// The absolute value.
     ABS(Number) => number(|call| call.apply(|[x]| x.abs()));
     /// -1, 0 or 1.
-    SIGN(Number) => number(|call| call.apply(|[x]| f64::from(x > 0.0) - f64::from(x < 0.0)));
+    SIGN(Number) => formula!(|[x]| f64::from(x > 0.0) - f64::from(x < 0.0));
     /// The square root.
     SQRT(Number) => number(|call| call.apply(|[x]| x.sqrt()));
     /// The exponential.
-    EXP(Number) => number(|call| call.apply(|[x]| x.exp()));
+    EXP(Number) => formula!(|[x]| x.exp());
     /// The natural logarithm.
-    LOG(Number) => number(|call| call.apply(|[x]| x.ln()));
+    LOG(Number) => formula!(|[x]| x.ln());
     /// The logarithm to base 10.
-    LOG10(Number) => number(|call| call.apply(|[x]| x.log10()));
+    LOG10(Number) => formula!(|[x]| x.log10());
     /// The logarithm to base 2.
-    LOG2(Number) => number(|call| call.apply(|[x]| x.log2()));
+    LOG2(Number) => formula!(|[x]| x.log2());
     /// The logarithm of 1 plus the number.
-    LOG1PX(Number) => number(|call| call.apply(|[x]| x.ln_1p()));
+    LOG1PX(Number) => formula!(|[x]| x.ln_1p());
     /// The logistic transformation.
-    LOGISTIC(Number) => number(|call| call.apply(|[x]| 1.0 / (1.0 + (-x).exp())));
+    LOGISTIC(Number) => formula!(|[x]| 1.0 / (1.0 + (-x).exp()));
     /// The sine.
-    SIN(Number) => number(|call| call.apply(|[x]| x.sin()));
+    SIN(Number) => formula!(|[x]| x.sin());
     /// The cosine.
-    COS(Number) => number(|call| call.apply(|[x]| x.cos()));
+    COS(Number) => formula!(|[x]| x.cos());
     /// The tangent.
-    TAN(Number) => number(|call| call.apply(|[x]| x.tan()));
+    TAN(Number) => formula!(|[x]| x.tan());
     /// The cotangent.
-    COT(Number) => number(|call| call.apply(|[x]| x.tan().recip()));
+    COT(Number) => formula!(|[x]| x.tan().recip());
     /// The secant.
-    SEC(Number) => number(|call| call.apply(|[x]| x.cos().recip()));
+    SEC(Number) => formula!(|[x]| x.cos().recip());
     /// The cosecant.
-    CSC(Number) => number(|call| call.apply(|[x]| x.sin().recip()));
+    CSC(Number) => formula!(|[x]| x.sin().recip());
     /// The arc sine.
-    ARSIN(Number) => number(|call| call.apply(|[x]| x.asin()));
+    ARSIN(Number) => formula!(|[x]| x.asin());
     /// The arc cosine.
-    ARCOS(Number) => number(|call| call.apply(|[x]| x.acos()));
+    ARCOS(Number) => formula!(|[x]| x.acos());
     /// The arc tangent.
-    ATAN(Number) => number(|call| call.apply(|[x]| x.atan()));
+    ATAN(Number) => formula!(|[x]| x.atan());
     /// The angle of the point with these ordinate and abscissa.
-    ATAN2(Number, Number) => number(|call| call.apply(|[y, x]| y.atan2(x)));
+    ATAN2(Number, Number) => formula!(|[y, x]| y.atan2(x));
     /// The hyperbolic sine.
-    SINH(Number) => number(|call| call.apply(|[x]| x.sinh()));
+    SINH(Number) => formula!(|[x]| x.sinh());
     /// The hyperbolic cosine.
-    COSH(Number) => number(|call| call.apply(|[x]| x.cosh()));
+    COSH(Number) => formula!(|[x]| x.cosh());
     /// The hyperbolic tangent.
-    TANH(Number) => number(|call| call.apply(|[x]| x.tanh()));
+    TANH(Number) => formula!(|[x]| x.tanh());
     /// The inverse hyperbolic sine.
     ARSINH(Number) => number(|call| call.apply(|[x]| libm::asinh(x)));
     /// The inverse hyperbolic cosine.
@@ -58,9 +59,9 @@ declare! {
     /// The inverse hyperbolic tangent.
     ARTANH(Number) => number(|call| call.apply(|[x]| libm::atanh(x)));
     /// The error function.
-    ERF(Number) => number(|call| call.apply(|[x]| libm::erf(x)));
+    ERF(Number) => formula!(|[x]| libm::erf(x));
     /// The complementary error function.
-    ERFC(Number) => number(|call| call.apply(|[x]| libm::erfc(x)));
+    ERFC(Number) => formula!(|[x]| libm::erfc(x));
     /// The gamma function.
     GAMMA(Number) => number(|call| call.apply(|[x]| if is_count(x - 1.0) { falling(x - 1.0, x - 1.0) } else { libm::tgamma(x) }));
     /// The logarithm of the gamma function.

@@ -26,7 +26,7 @@ pub(super) static FAMILIES: &[&[Function]] = &[
 ];
 
 /// `result` where the arguments are valid, and NaN elsewhere.
-#[inline]
+#[inline(always)]
 fn only_if(is_valid: bool, result: impl FnOnce() -> f64) -> f64 {
     if is_valid { result() } else { f64::NAN }
 }

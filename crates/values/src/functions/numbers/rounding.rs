@@ -2,12 +2,15 @@
 
 use super::only_if;
 use crate::functions::call::FUZZ;
+use crate::functions::each_row;
+use crate::functions::kernel::formula;
 use crate::functions::prelude::*;
 use crate::missing;
+use crate::whole::{ALL_INTEGERS, floor, truncate};
 
 declare! {
     /// The nearest multiple of a unit, with halves away from zero.
-    ROUND(Number; Number) => number(|call| to_unit(call, |units| truncate(units + 0.5 + half_fuzz(units)), true));
+    ROUND(Number; Number) => number(|call| to_unit(call, half_up, true)).with_kernel(round_rows);
     /// The nearest multiple of a unit, with halves to the even one.
     ROUNDE(Number; Number) => number(|call| to_unit(call, |units| {
         let half = truncate(units) + 0.5;
@@ -16,47 +19,28 @@ declare! {
     /// The nearest multiple of a unit, without fuzzing.
     ROUNDZ(Number; Number) => number(|call| to_unit(call, f64::round_ties_even, false));
     /// The integer part.
-    INT(Number) => number(|call| call.apply(|[x]| truncate(fuzz(x))));
+    INT(Number) => formula!(|[x]| truncate(fuzz(x)));
     /// The least integer that is not less.
-    CEIL(Number) => number(|call| call.apply(|[x]| 0.0 - floor(-fuzz(x))));
+    CEIL(Number) => formula!(|[x]| 0.0 - floor(-fuzz(x)));
     /// The greatest integer that is not greater.
-    FLOOR(Number) => number(|call| call.apply(|[x]| floor(fuzz(x))));
+    FLOOR(Number) => formula!(|[x]| floor(fuzz(x)));
     /// The integer part, without fuzzing.
-    INTZ(Number) => number(|call| call.apply(|[x]| truncate(x)));
+    INTZ(Number) => formula!(|[x]| truncate(x));
     /// The least integer that is not less, without fuzzing.
-    CEILZ(Number) => number(|call| call.apply(|[x]| 0.0 - floor(-x)));
+    CEILZ(Number) => formula!(|[x]| 0.0 - floor(-x));
     /// The greatest integer that is not greater, without fuzzing.
-    FLOORZ(Number) => number(|call| call.apply(|[x]| floor(x)));
+    FLOORZ(Number) => formula!(|[x]| floor(x));
     /// The nearest integer if it is within 1E-12, else the number.
-    FUZZ(Number) => number(|call| call.apply(|[x]| fuzz(x)));
+    FUZZ(Number) => formula!(|[x]| fuzz(x));
     /// The remainder, with the sign of the dividend.
-    MOD(Number, Number) => number(|call| call.apply(|[dividend, divisor]| remainder(dividend, divisor)));
+    MOD(Number, Number) => number(|call| call.apply(|[dividend, divisor]| remainder(dividend, divisor))).with_kernel(remainder_rows);
     /// The remainder, without fuzzing.
     MODZ(Number, Number) => number(|call| call.apply(|[dividend, divisor]| dividend % divisor + 0.0));
     /// The number as a variable of fewer bytes holds it.
     TRUNC(Number, Number) => number(|call| call.apply(|[x, bytes]| only_if((2.0..=8.0).contains(&bytes), || missing::truncate(x, bytes as u32))));
 }
 
-/// From here on, every double is an integer.
-const ALL_INTEGERS: f64 = 4_503_599_627_370_496.0;
-
-/// A cast, since `f64::trunc` is a library call on baseline x86-64.
-#[inline]
-fn truncate(number: f64) -> f64 {
-    if number.abs() < ALL_INTEGERS {
-        number as i64 as f64
-    } else {
-        number
-    }
-}
-
-#[inline]
-fn floor(number: f64) -> f64 {
-    let truncated = truncate(number);
-    truncated - f64::from(truncated > number)
-}
-
-#[inline]
+#[inline(always)]
 fn nearest(number: f64) -> f64 {
     if number.abs() < ALL_INTEGERS {
         truncate(number + 0.5_f64.copysign(number))
@@ -65,7 +49,7 @@ fn nearest(number: f64) -> f64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn fuzz(number: f64) -> f64 {
     let integer = nearest(number);
     if (number - integer).abs() < FUZZ {
@@ -76,7 +60,7 @@ fn fuzz(number: f64) -> f64 {
 }
 
 /// How far below a half still counts as a half. It grows with the number, but never reaches a digit that a person wrote.
-#[inline]
+#[inline(always)]
 fn half_fuzz(units: f64) -> f64 {
     (units * FUZZ).min(1e-6).max(units * f64::EPSILON).min(1e-3)
 }
@@ -91,13 +75,15 @@ fn to_unit(call: &mut Call, round: impl FnOnce(f64) -> f64, is_decimal: bool) ->
     if unit <= 0.0 {
         return call.invalid_at(1, MISSING);
     }
+    call.checked(multiple(number, unit, round, is_decimal))
+}
+
+#[inline(always)]
+fn multiple(number: f64, unit: f64, round: impl FnOnce(f64) -> f64, is_decimal: bool) -> f64 {
     let units = number.abs() / unit;
-    if units >= ALL_INTEGERS {
-        return Ok(number);
-    }
     let count = round(units).copysign(number) + 0.0;
     let (product, reciprocal) = (count * unit, nearest(1.0 / unit));
-    call.checked(if !is_decimal || unit == truncate(unit) {
+    let result = if !is_decimal || unit == truncate(unit) {
         product
     } else if (reciprocal * unit - 1.0).abs() <= 4.0 * f64::EPSILON {
         count / reciprocal
@@ -108,7 +94,55 @@ fn to_unit(call: &mut Call, round: impl FnOnce(f64) -> f64, is_decimal: bool) ->
         } else {
             product
         }
-    })
+    };
+    if units >= ALL_INTEGERS {
+        number
+    } else {
+        result
+    }
+}
+
+#[inline(always)]
+fn half_up(units: f64) -> f64 {
+    truncate(units + 0.5 + half_fuzz(units))
+}
+
+/// For the usual call, whose unit is the same in every row.
+fn round_rows(arguments: &[&[f64]], results: &mut [f64]) {
+    let units = arguments.get(1).copied().unwrap_or(&[1.0]);
+    let unit = units[0];
+    if unit > 0.0
+        && units
+            .iter()
+            .fold(true, |same, other| same & (*other == unit))
+    {
+        each_row(
+            arguments,
+            results,
+            #[inline(always)]
+            move |[number]| multiple(number, unit, half_up, true),
+        );
+    } else {
+        results.fill(f64::NAN);
+    }
+}
+
+/// The quotient is right or one too great, and either way a fused multiply-add leaves the remainder exact.
+fn remainder_rows(arguments: &[&[f64]], results: &mut [f64]) {
+    each_row(
+        arguments,
+        results,
+        #[inline(always)]
+        |[dividend, divisor]| {
+            let quotient = truncate(dividend.abs() / divisor.abs());
+            let rest = (-quotient).mul_add(divisor.abs(), dividend.abs());
+            let exact =
+                (rest + if rest < 0.0 { divisor.abs() } else { 0.0 }).copysign(dividend) + 0.0;
+            only_if(quotient < ALL_INTEGERS, || {
+                forgiven(exact, dividend, divisor)
+            })
+        },
+    );
 }
 
 #[inline]
@@ -122,11 +156,15 @@ fn remainder(dividend: f64, divisor: f64) -> f64 {
             .checked_rem(whole_divisor)
             .map_or(f64::NAN, |remainder| remainder as f64);
     }
-    let exact = dividend % divisor + 0.0;
-    let are_integers = dividend == truncate(dividend) && divisor == truncate(divisor);
+    forgiven(dividend % divisor + 0.0, dividend, divisor)
+}
+
+#[inline(always)]
+fn forgiven(exact: f64, dividend: f64, divisor: f64) -> f64 {
+    let are_integers = (dividend == truncate(dividend)) & (divisor == truncate(divisor));
     let tolerance = (FUZZ * divisor.abs().min(1.0)).max(f64::EPSILON * dividend.abs());
-    let is_near_multiple =
-        exact.abs() <= tolerance && exact != dividend || divisor.abs() - exact.abs() <= tolerance;
+    let is_near_multiple = (exact.abs() <= tolerance) & (exact != dividend)
+        | (divisor.abs() - exact.abs() <= tolerance);
     if is_near_multiple && !are_integers {
         0.0
     } else {

@@ -64,11 +64,27 @@ struct Slot {
     characters: Option<Box<[u8]>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Patterns {
     by_text: foldhash::HashMap<Box<[u8]>, Arc<Pattern>>,
     by_id: foldhash::HashMap<i64, Slot>,
     latest_id: i64,
+}
+
+/// Each thread gets patterns of its own, since threads that share one contend for its scratch space.
+impl Clone for Patterns {
+    fn clone(&self) -> Self {
+        let mut copy = Self {
+            by_text: self.by_text.clone(),
+            by_id: self.by_id.clone(),
+            latest_id: self.latest_id,
+        };
+        let identified = copy.by_id.values_mut().map(|slot| &mut slot.pattern);
+        for pattern in copy.by_text.values_mut().chain(identified) {
+            *pattern = Arc::new(Pattern::clone(pattern));
+        }
+        copy
+    }
 }
 
 fn identified<'c>(call: &'c mut Call) -> Option<&'c mut Slot> {
@@ -262,15 +278,25 @@ fn change<'a>(call: &mut Call<'a, '_>) -> Result<Option<(Text<'a>, usize)>> {
     let mut result = call.buffer(source.len());
     let (mut copied, mut from, mut changes) = (0, 0, 0);
     while from <= source.len() && changes as i64 != times {
-        let Some(groups) = pattern
-            .regex
-            .captures_from_pos(source, from)
-            .map_err(failure)?
-        else {
+        let (whole, groups) = if pattern.regex.captures_len() > 1 {
+            let groups = pattern
+                .regex
+                .captures_from_pos(source, from)
+                .map_err(failure)?;
+            (groups.as_ref().and_then(|groups| groups.get(0)), groups)
+        } else {
+            (
+                pattern.regex.find_from_pos(source, from).map_err(failure)?,
+                None,
+            )
+        };
+        let Some(found) = whole.map(|whole| whole.range()) else {
             break;
         };
-        let range = |group: usize| groups.get(group).map(|found| found.range());
-        let found = range(0).unwrap_or_default();
+        let range = |group: usize| match group {
+            0 => Some(found.clone()),
+            _ => groups.as_ref()?.get(group).map(|found| found.range()),
+        };
         result.extend_from_slice_copy(&source[copied..found.start.max(copied)]);
         replacement.append(&mut result, |group| {
             range(group).map_or(&[], |range| &source[range])

@@ -4,6 +4,7 @@ use fancy_regex::{BytesMode, Regex, RegexBuilder};
 
 use crate::functions::call::Buffer;
 
+#[derive(Clone)]
 pub(super) struct Pattern {
     pub regex: Regex,
     pub replacement: Option<Replacement>,
@@ -158,6 +159,7 @@ enum Piece {
     Case(u8),
 }
 
+#[derive(Clone)]
 pub(super) struct Replacement(Vec<Piece>);
 
 impl Replacement {

@@ -32,22 +32,24 @@ fn filter<'a>(call: &Call<'a, '_>, bytes: &[u8], mut keeps: impl FnMut(u8) -> bo
     &result[..length]
 }
 
-/// Short text is copied in the runs between the listed characters, of which there are usually few.
+/// Text is copied in the runs between the listed characters, of which there are usually few.
 fn compress<'a>(call: &mut Call<'a, '_>) -> Result<Text<'a>> {
     let (source, listed) = (
         call.text(0),
         call.optional_text(1).unwrap_or(Text::new(b" ")),
     );
-    if call.args.len() > 2 || source.stored().len() > WIDTH || listed.width() > 8 {
+    if call.args.len() > 2 || listed.width() > 8 {
         return compress_by_set(call);
     }
     let (bytes, listed) = (source.stored(), listed.in_full(call.scratch));
-    let mut removed = Window::of(bytes).holds_any(listed) & low_bits(bytes.len());
     let (mut result, mut start) = (Builder::new(call.scratch, bytes.len()), 0);
-    while removed != 0 {
-        let end = removed.trailing_zeros() as usize;
-        result.append(&bytes[start..end]);
-        (start, removed) = (end + 1, removed & (removed - 1));
+    for (part, offset) in bytes.chunks(WIDTH).zip((0..).step_by(WIDTH)) {
+        let mut removed = Window::of(part).holds_any(listed) & low_bits(part.len());
+        while removed != 0 {
+            let end = offset + removed.trailing_zeros() as usize;
+            result.append(&bytes[start..end]);
+            (start, removed) = (end + 1, removed & (removed - 1));
+        }
     }
     result.append(&bytes[start..]);
     let removes_blanks = Window::of(listed).holds(b' ') & low_bits(listed.len()) != 0;

@@ -214,7 +214,7 @@ pub(super) fn stripped(bytes: &[u8]) -> &[u8] {
 #[inline(always)]
 pub(in crate::functions) fn find_bytes(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     let (&first, &last) = needle.first().zip(needle.last())?;
-    if haystack.len() > 8 * WIDTH || needle.len() > WIDTH {
+    if haystack.len() > 128 * WIDTH || needle.len() > WIDTH {
         return memchr::memmem::find(haystack, needle);
     }
     let mut rest = haystack;

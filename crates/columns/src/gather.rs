@@ -4,15 +4,13 @@ use arrow::compute::take;
 use arrow_array::{Array, ArrayRef, UInt32Array, make_array};
 use arrow_buffer::{Buffer, MutableBuffer};
 use arrow_schema::DataType;
-use caslet_columns::arrow_error;
 use caslet_values::Result;
 
-/// Fewer rows than this are likely to be used again while they are still in the cache.
-const FEWEST_STREAMED_ROWS: usize = 4096;
+use crate::stream::{FEWEST_STREAMED_ROWS, end_streaming, stream};
+use crate::{arrow_error, vectorized};
 
-/// As Arrow's `take`. A long gather of 8- or 16-byte values is bound by memory, so it writes past the cache, which
-/// saves reading each line before overwriting it.
-pub(super) fn gather(array: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
+/// As Arrow's `take`, for rows without nulls. A long gather is bound by memory, so it writes past the cache.
+pub fn gather(array: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
     let width = match array.data_type() {
         DataType::BinaryView | DataType::Utf8View => Some(16),
         other => other.primitive_width(),
@@ -43,19 +41,20 @@ pub(super) fn gather(array: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
 }
 
 fn gathered_bits(bits: &arrow_buffer::BooleanBuffer, rows: &[u32]) -> arrow_buffer::BooleanBuffer {
-    let (bytes, offset) = (bits.values(), bits.offset());
-    let bit = |row: &u32| {
-        u64::from(bytes[(offset + *row as usize) / 8] >> ((offset + *row as usize) % 8) & 1)
-    };
-    let words: Vec<u64> = rows
-        .chunks(64)
-        .map(|rows| {
-            rows.iter()
-                .rev()
-                .fold(0, |word, row| word << 1 | bit(row))
-                .to_le()
-        })
-        .collect();
+    let source: Vec<u64> = bits.bit_chunks().iter_padded().collect();
+    let mut words = vec![0_u64; rows.len().div_ceil(64)];
+    vectorized(
+        #[inline(always)]
+        || {
+            for (word, rows) in words.iter_mut().zip(rows.chunks(64)) {
+                let mut bits = 0;
+                for &row in rows.iter().rev() {
+                    bits = 2 * bits + (source[row as usize / 64] >> (row % 64) & 1);
+                }
+                *word = bits.to_le();
+            }
+        },
+    );
     arrow_buffer::BooleanBuffer::new(words.into(), 0, rows.len())
 }
 
@@ -71,30 +70,10 @@ fn streamed<const WIDTH: usize, const COUNT: usize>(values: &[u8], rows: &[u32])
         });
         output.set_len(groups.len() * 16);
     }
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
-    }
+    end_streaming();
     rest.iter()
         .for_each(|&row| output.extend_from_slice(&values[row as usize]));
     output.into()
-}
-
-/// # Safety
-/// `T` must be 16 bytes, and `target` writable and aligned to 16. A fence must come before it is read.
-#[inline(always)]
-unsafe fn stream<T>(target: *mut T, value: T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: as the caller promises.
-    unsafe {
-        std::arch::x86_64::_mm_stream_si128(target.cast(), std::mem::transmute_copy(&value));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: as the caller promises.
-    unsafe {
-        target.write(value);
-    }
 }
 
 #[cfg(test)]

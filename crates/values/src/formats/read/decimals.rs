@@ -32,7 +32,7 @@ fn unsigned_with_sse(text: &[u8]) -> Option<f64> {
     if !(1..16).contains(&text.len()) {
         return None;
     }
-    let [low, high, ..] = caslet_values::functions::window_of(text);
+    let [low, high, ..] = crate::functions::window_of(text);
     // SAFETY: every x86-64 processor has SSE2, and `first` is given less than 16, so it loads within its table.
     let (halves, whole_digits) = unsafe {
         let first =
@@ -81,7 +81,7 @@ fn unsigned_in_words(text: &[u8]) -> Option<f64> {
         return None;
     }
     // All bytes at once, as digit values that end at the top: the lengths of fields defeat a loop's branch prediction.
-    let [low, high, ..] = caslet_values::functions::window_of(text);
+    let [low, high, ..] = crate::functions::window_of(text);
     let mut digits = ((u128::from(high) << 64 | u128::from(low)) ^ (ONES * u128::from(b'0')))
         << (128 - 8 * text.len());
     let others = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES << 7);
