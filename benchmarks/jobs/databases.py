@@ -3,12 +3,15 @@
 import atexit
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -130,30 +133,92 @@ def connectorx_load(srctype: str) -> Peer:
     return Peer(setup)
 
 
+def cuts(count: int, context: Context) -> list[tuple[int, int]]:
+    return list(pairwise(count * part // context.threads for part in range(context.threads + 1)))
+
+
 @dataclass(frozen=True)
-class BareCopy:
-    """One psql for each thread, which discards a range of pages in binary COPY format."""
+class Bare:
+    """What the server alone takes. `prepare` gives the timed work, which returns a count of rows."""
+
+    prepare: Callable[[Context], Callable[[], int]]
 
     def measure(self, context: Context, name: str) -> Measurement:
-        server = postgres_of(context)
-        [(pages,)] = server.run("SELECT relpages FROM pg_class WHERE relname = 'events'")
-        cuts = [pages * part // context.threads for part in range(context.threads + 1)]
-        copies = [
-            f"\\copy (SELECT * FROM events WHERE ctid >= '({low},0)' AND ctid < '({high},0)') TO {os.devnull} (FORMAT binary)"
-            for low, high in zip(cuts, cuts[1:], strict=False)
-        ]
-        psql, best, rows = str(postgres.program("psql")), float("inf"), 0
+        work, best, rows = self.prepare(context), float("inf"), 0
         for _ in range(context.repeats):
             start = time.perf_counter()
-            runs = [
-                subprocess.Popen([psql, "-X", server.url, "-c", copy], stdout=subprocess.PIPE)
-                for copy in copies
-            ]
-            rows = sum(int(run.communicate()[0].split()[-1]) for run in runs)
+            rows = work()
             best = min(best, time.perf_counter() - start)
         return Measurement(
             best, 0, pl.DataFrame({"rows": [rows]}), lambda ours: ours.select(rows=pl.len())
         )
+
+
+def copy_out(context: Context) -> Callable[[], int]:
+    """One psql for each thread discards a range of pages in binary COPY format."""
+    server = postgres_of(context)
+    [(pages,)] = server.run("SELECT relpages FROM pg_class WHERE relname = 'events'")
+    copies = [
+        f"\\copy (SELECT * FROM events WHERE ctid >= '({low},0)' AND ctid < '({high},0)') TO {os.devnull} (FORMAT binary)"
+        for low, high in cuts(pages, context)
+    ]
+    psql = [str(postgres.program("psql")), "-X", server.url, "-c"]
+
+    def work() -> int:
+        runs = [subprocess.Popen([*psql, copy], stdout=subprocess.PIPE) for copy in copies]
+        return sum(int(run.communicate()[0].split()[-1]) for run in runs)
+
+    return work
+
+
+def copy_in(context: Context) -> Callable[[], int]:
+    """The server reads one file in binary COPY format for each thread, into a table that replaces another."""
+    server, columns = postgres_of(context), ", ".join(context.frame().columns)
+    folder = server.run("SHOW data_directory")[0][0]
+    files = [f"{folder}/events-{low}.copy" for low, _ in cuts(context.rows, context)]
+    for file, (low, high) in zip(files, cuts(context.rows, context), strict=True):
+        rows = f"SELECT {columns} FROM events WHERE id >= {low} AND id < {high}"
+        server.run(f"COPY ({rows}) TO '{file}' (FORMAT binary)")
+
+    def fill(file: str) -> int:
+        with server.connect() as connection:
+            return connection.execute(f"COPY bare FROM '{file}' (FORMAT binary)".encode()).rowcount
+
+    def work() -> int:
+        server.run(
+            f"DROP TABLE IF EXISTS bare; CREATE TABLE bare AS SELECT {columns} FROM events LIMIT 0"
+        )
+        with ThreadPoolExecutor(len(files)) as pool:
+            return sum(pool.map(fill, files))
+
+    work()
+    return work
+
+
+def discarded(server: maria.MariaDb, low: int, high: int) -> int:
+    """Reads the bytes of a prepared statement's rows, and looks at none."""
+    query = f"SELECT * FROM events WHERE id >= {low} AND id < {high} ORDER BY id"
+    # Prepare; execute the statement just prepared; quit.
+    commands = [b"\x16" + query.encode(), b"\x17\xff\xff\xff\xff\0\x01\0\0\0", b"\x01"]
+    link: socket.socket = (connection := server.connect())._sock
+    link.sendall(b"".join(len(command).to_bytes(4, "little") + command for command in commands))
+    buffer, received = bytearray(1 << 20), 0
+    while count := link.recv_into(buffer, len(buffer), socket.MSG_WAITALL):
+        received += count
+    connection._force_close()
+    if received < 80 * (high - low):
+        raise process.Failed(f"MariaDB sent only {received} bytes")
+    return high - low
+
+
+def select(context: Context) -> Callable[[], int]:
+    server = mariadb_of(context)
+
+    def work() -> int:
+        with ThreadPoolExecutor(context.threads) as pool:
+            return sum(pool.map(lambda cut: discarded(server, *cut), cuts(context.rows, context)))
+
+    return work
 
 
 @dataclass(frozen=True)
@@ -187,6 +252,13 @@ def adbc_save(context: Context) -> Callable[[], Answer]:
     return work
 
 
+SAVE = SasProgram(
+    'proc casutil; save casdata="events" casout="saved" options=(numWriteNodes=0) replace; quit;',
+    setup=lambda context: caslib("postgres")(context) + "proc casutil; load data=events; quit;",
+    reset="",
+    answer=lambda context: fetched(postgres_of(context).url, "saved"),
+)
+
 JOBS = [
     Job(
         "postgres_load",
@@ -194,24 +266,14 @@ JOBS = [
         {"ADBC": Peer(adbc_load), "ConnectorX": connectorx_load("postgres")},
         rows=ROWS,
     ),
-    Job("postgres_load_limit", load("postgres"), {"bare COPY": BareCopy()}, rows=ROWS, goal=0.91),
+    Job(
+        "postgres_load_limit", load("postgres"), {"bare COPY": Bare(copy_out)}, rows=ROWS, goal=0.91
+    ),
     Job("postgres_load_memory", LoadInMemoryLimit(), {}, rows=ROWS, goal=None),
     Job(
         "mariadb_load", load("mysql"), {"ConnectorX": connectorx_load("mysql")}, rows=ROWS, goal=1.5
     ),
-    Job(
-        "postgres_save",
-        SasProgram(
-            'proc casutil; save casdata="events" casout="saved" options=(numWriteNodes=0) replace; quit;',
-            setup=lambda context: (
-                caslib("postgres")(context) + "proc casutil; load data=events; quit;"
-            ),
-            reset="",
-            answer=lambda context: fetched(postgres_of(context).url, "saved"),
-        ),
-        {"ADBC": Peer(adbc_save)},
-        rows=ROWS,
-        goal=1.5,
-        ordered=False,
-    ),
+    Job("mariadb_load_limit", load("mysql"), {"bare SELECT": Bare(select)}, rows=ROWS, goal=None),
+    Job("postgres_save", SAVE, {"ADBC": Peer(adbc_save)}, rows=ROWS, goal=1.5, ordered=False),
+    Job("postgres_save_limit", SAVE, {"bare COPY": Bare(copy_in)}, rows=ROWS, goal=None),
 ]

@@ -1,6 +1,7 @@
-"""A throwaway MariaDB server on loopback. It needs the Debian package mariadb-server, and PyMySQL."""
+"""A throwaway MariaDB or MySQL server on loopback. They need PyMySQL, and Debian's mariadb-server or conda-forge's mysql-server."""
 
 import getpass
+import os
 import shutil
 import subprocess
 import tempfile
@@ -59,20 +60,33 @@ class MariaDb:
             return False
 
 
+def mysql_itself() -> str:
+    """MariaDB installs a link of the same name."""
+    found = (Path(folder, "mysqld").resolve() for folder in os.get_exec_path())
+    return next(str(file) for file in found if file.name == "mysqld" and file.exists())
+
+
 @contextmanager
-def started(settings: Sequence[str] = ()) -> Iterator[MariaDb]:
+def started(settings: Sequence[str] = (), is_mysql: bool = False) -> Iterator[MariaDb]:
     """`settings` are the server's flags."""
     with tempfile.TemporaryDirectory(prefix="caslet-mariadb-") as temporary:
         home, server = Path(temporary), MariaDb(free_port())
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--user={getpass.getuser()}"]
-        install = ["mariadb-install-db", *common, "--skip-test-db"]
+        if is_mysql:
+            program, own = mysql_itself(), ["--mysqlx=OFF", "--skip-log-bin"]
+            install = [program, *common, "--initialize-insecure"]
+        else:
+            program, own = shutil.which("mariadbd") or "/usr/sbin/mariadbd", []
+            install = ["mariadb-install-db", *common, "--skip-test-db"]
         subprocess.run(install, check=True, capture_output=True)
+        account = f"{USER}@'{server.host}'"
         (home / "start.sql").write_text(
             f"CREATE DATABASE {server.database};\n"
-            f"GRANT ALL ON *.* TO {USER}@'{server.host}' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
+            f"CREATE USER {account} IDENTIFIED BY '{PASSWORD}';\n"
+            f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
         )
         command = [
-            shutil.which("mariadbd") or "/usr/sbin/mariadbd",
+            program,
             *common,
             f"--bind-address={server.host}",
             f"--port={server.port}",
@@ -82,11 +96,12 @@ def started(settings: Sequence[str] = ()) -> Iterator[MariaDb]:
             "--skip-name-resolve",
             "--character-set-server=utf8mb4",
             "--innodb-flush-log-at-trx-commit=0",
+            *own,
             *settings,
         ]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             try:
-                wait_until(server.answers, "MariaDB to start")
+                wait_until(server.answers, "the server to start")
                 yield server
             finally:
                 process.kill()

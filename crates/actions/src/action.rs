@@ -8,6 +8,7 @@ use caslet_engine::Engine;
 use caslet_store::sas_datetime;
 use caslet_values::{Error, Host, Message, Result};
 
+use crate::tables::transfer;
 use crate::{ActionValue, Arguments, CasSession, Dictionary, Parameter, ResultTable, sets};
 
 pub struct Action {
@@ -165,6 +166,9 @@ impl CasSession {
             call.note(format!("Executing action '{full_name}'."));
         }
         let ran = (action.run)(&mut call, &arguments);
+        for message in self.mailbox.take() {
+            transfer::log(&mut call, message);
+        }
         self.engine()
             .take_notes()
             .into_iter()

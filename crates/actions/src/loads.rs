@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
 use arrow_array::RecordBatch;
-use caslet_store::{Predicate, TableInfo, TableReader, sas_datetime};
+use caslet_store::{Predicate, TableInfo, TableReader, gathered, sas_datetime};
 use caslet_values::Result;
 
 use crate::results::{row, table};
@@ -136,12 +136,7 @@ impl TableReader for Timed {
     }
 
     fn read(&self, slice: usize, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        let mut blocks = Vec::new();
-        self.stream(slice, columns, &mut |block| {
-            blocks.push(block);
-            Ok(())
-        })?;
-        Ok(blocks)
+        gathered(|take| self.stream(slice, columns, take))
     }
 
     fn stream(

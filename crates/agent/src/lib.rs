@@ -4,6 +4,7 @@
 //! worker's `door`. A node that wants something takes one up, and the agent opens another in its place.
 //! `node` is the server's end, where agents are one more data source, and `service` is the agent's.
 
+mod blocks;
 mod door;
 mod line;
 mod node;
@@ -13,8 +14,8 @@ pub mod staging;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use blocks::Compression;
 pub use door::{Reception, open_door, routes};
-pub use line::Compression;
 pub use node::{Naming, REQUESTED_BY, SRCTYPE, accelerated, has_agents, open};
 pub use service::{AgentOptions, Service, run_agent};
 

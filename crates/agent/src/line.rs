@@ -1,19 +1,13 @@
 //! One Flight exchange, which any thread can use as if it were a blocking socket.
 
-use std::io::Cursor;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
-use arrow::ipc::CompressionType;
-use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 use arrow_flight::FlightData;
 use arrow_flight::flight_service_client::FlightServiceClient;
-use caslet_columns::{arrow_error, block};
 use caslet_engine::scan;
-use caslet_store::{bytes_used, compacted};
+use caslet_store::block_bytes;
 use caslet_values::{Cancel, Error, Result};
 use futures::StreamExt;
 use tokio::runtime::{Builder, Runtime};
@@ -22,6 +16,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::transport::Channel;
 use tonic::{Code, Status, Streaming};
 
+use crate::blocks::{Compression, decoded, encoded};
 use crate::protocol::{Frame, out_of_turn};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -30,20 +25,13 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// What waits at each end. With HTTP/2's windows, it is all that a slow reader lets the sender get ahead.
 const MESSAGES_AHEAD: usize = 2;
-const MESSAGE_BYTES: usize = 2 << 20;
+/// Of the rows in a message, before they are packed.
+const MESSAGE_BYTES: usize = 6 << 20;
 /// Only a single row can make a message so large.
 pub(crate) const LARGEST_MESSAGE: usize = 1 << 30;
 pub(crate) const STREAM_WINDOW: u32 = 4 << 20;
 /// So large that stalled lines never hold up the others.
 pub(crate) const CONNECTION_WINDOW: u32 = 1 << 30;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Compression {
-    #[default]
-    None,
-    Lz4,
-    Zstd,
-}
 
 /// Its threads only move bytes, so that heartbeats go on while the process is busy.
 pub(crate) fn runtime() -> Result<&'static Runtime> {
@@ -229,7 +217,7 @@ impl Line {
     }
 
     pub fn send_rows(&self, rows: RecordBatch, cancel: &Cancel) -> Result<()> {
-        let bytes: usize = rows.columns().iter().map(bytes_used).sum();
+        let bytes = block_bytes(&rows);
         let most_rows = rows
             .num_rows()
             .div_ceil(bytes.div_ceil(MESSAGE_BYTES).max(1));
@@ -247,36 +235,8 @@ impl Line {
         cancel.check()?;
         let (frame, body) = wait(cancel, self.hear())?;
         let rows = matches!(frame, Frame::Rows)
-            .then(|| decoded(body))
+            .then(|| decoded(&body))
             .transpose()?;
         Ok((frame, rows))
     }
-}
-
-fn encoded(rows: &RecordBatch, compression: Compression) -> Result<Vec<u8>> {
-    let rows = block(
-        rows.schema_ref(),
-        rows.columns().iter().map(compacted).collect(),
-        rows.num_rows(),
-    )?;
-    let codec = match compression {
-        Compression::None => None,
-        Compression::Lz4 => Some(CompressionType::LZ4_FRAME),
-        Compression::Zstd => Some(CompressionType::ZSTD),
-    };
-    let write = || {
-        let options = IpcWriteOptions::default().try_with_compression(codec)?;
-        let room = Cursor::new(Vec::with_capacity(MESSAGE_BYTES + MESSAGE_BYTES / 4));
-        let mut writer = StreamWriter::try_new_with_options(room, rows.schema_ref(), options)?;
-        writer.write(&rows)?;
-        writer.into_inner().map(Cursor::into_inner)
-    };
-    write().map_err(arrow_error)
-}
-
-fn decoded(body: bytes::Bytes) -> Result<RecordBatch> {
-    // A copy of its own is aligned, and keeps no larger buffer of the network alive in a table.
-    let rows = StreamDecoder::new().decode(&mut Buffer::from(&body[..]));
-    rows.map_err(|cause| Error::resource(format!("A block arrived damaged: {cause}.")))?
-        .ok_or_else(out_of_turn)
 }

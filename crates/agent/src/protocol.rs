@@ -1,7 +1,9 @@
 //! What nodes and agents say to each other. Each frame is the metadata of a Flight message, whose body may be a block.
 
 use caslet_columns::Column;
-use caslet_store::{IfExists, Predicate, SortKey, SourceEntry, SourceOptions, TableInfo};
+use caslet_store::{
+    Histogram, HistogramOrder, IfExists, Predicate, SortKey, SourceEntry, SourceOptions, TableInfo,
+};
 use caslet_values::{Error, Message, Result};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +78,7 @@ pub(crate) enum Call {
     Create(Target, String, Info, IfExists),
     Delete(Target, String),
     Rename(Target, String, String),
+    FillHistogram(Target, HistogramOrder),
     /// Statements follow on the same line.
     Connect(Target),
     Execute(String),
@@ -95,6 +98,7 @@ pub(crate) enum Reply {
     Table(Option<Opened>),
     Notes(Vec<String>),
     Count(Option<u64>),
+    Histogram(Histogram),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -20,7 +20,6 @@ use caslet_store::{DataSource, SourceDefinition};
 use caslet_values::{Policy, Result};
 
 pub use options::{TABLE_OPTIONS, srctype};
-pub use read::histogram::{Histogram, fill_histogram};
 
 /// Refuses a definition that names a host, file or driver which `policy` keeps from programs.
 pub fn check_access(definition: &SourceDefinition, policy: &Policy) -> Result<()> {

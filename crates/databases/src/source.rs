@@ -1,14 +1,16 @@
 //! A database as the source of a caslib or a libref, and as the target of SQL pass-through.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
 use caslet_columns::Column;
 use caslet_store::{
-    DataSource, IfExists, Literal, PartWriter, Request, SourceDefinition, SourceEntry,
-    SourceOptions, SqlConnection, SqlSource, TableInfo, TableReader, TableWriter,
+    DataSource, Histogram, HistogramOrder, IfExists, Literal, PartWriter, Request,
+    SourceDefinition, SourceEntry, SourceOptions, SqlConnection, SqlSource, TableInfo, TableReader,
+    TableWriter,
 };
 use caslet_values::{Error, Host, Message, Result, Severity};
 use serde_json::Value;
@@ -17,8 +19,9 @@ use crate::catalog::{Schema, Table, TableKind};
 use crate::connectors::Sink;
 use crate::dialect::{ANSI, Dialect, MYSQL};
 use crate::login::{Link, Login};
-use crate::options::Settings;
-use crate::read::{self, filter, snapshot};
+use crate::options::{Connector, Settings};
+use crate::read::snapshot::locked;
+use crate::read::{self, filter, histogram, snapshot};
 use crate::rows::{Loss, table_info};
 use crate::types::Field;
 use crate::write;
@@ -27,6 +30,7 @@ pub struct Database {
     settings: Settings,
     detected: Arc<OnceLock<&'static Dialect>>,
     has_noted_skipped: AtomicBool,
+    noted_idle: Mutex<HashSet<&'static str>>,
 }
 
 impl Database {
@@ -35,6 +39,7 @@ impl Database {
             settings: Settings::new(definition)?,
             detected: Arc::default(),
             has_noted_skipped: AtomicBool::new(false),
+            noted_idle: Mutex::default(),
         })
     }
 
@@ -53,8 +58,26 @@ impl Database {
         Login::new(settings, self.detected.clone(), host)
     }
 
-    pub fn link(&self, request: Request<'_>) -> Result<Link> {
-        self.login(request.options, request.host)?.connect()
+    fn link(&self, request: Request<'_>) -> Result<Link> {
+        let link = self.login(request.options, request.host)?.connect()?;
+        let settings = &link.login.settings;
+        // Only now is the dialect sure to be known.
+        let idle = [
+            ("catalog", !link.dialect.has_catalogs),
+            ("readBuff", settings.connector != Connector::Odbc),
+        ];
+        for (name, _) in idle
+            .into_iter()
+            .filter(|&(name, is_idle)| is_idle && settings.has(name))
+        {
+            if locked(&self.noted_idle).insert(name) {
+                request.host.log(Message::note(format!(
+                    "The option {name} has no effect on {}, and is skipped.",
+                    settings.location()
+                )));
+            }
+        }
+        Ok(link)
     }
 
     fn link_as_defined(&self, host: &dyn Host) -> Result<Link> {
@@ -195,6 +218,11 @@ impl DataSource for Database {
         )?))
     }
 
+    fn fill_histogram(&self, order: &HistogramOrder, request: Request<'_>) -> Result<Histogram> {
+        self.settings.check_writable()?;
+        histogram::fill(&mut self.link(request)?, order)
+    }
+
     fn sql(&self) -> Option<&dyn SqlSource> {
         Some(self)
     }
@@ -202,7 +230,14 @@ impl DataSource for Database {
 
 impl SqlSource for Database {
     fn connect(&self, host: &dyn Host) -> Result<Box<dyn SqlConnection>> {
-        Ok(Box::new(self.link_as_defined(host)?))
+        let mut link = self.link_as_defined(host)?;
+        // A query can change rows too.
+        if let (Err(_), Some(statement)) =
+            (self.settings.check_writable(), link.dialect.forbid_writing)
+        {
+            link.execute(statement)?;
+        }
+        Ok(Box::new(link))
     }
 
     fn connection_key(&self) -> String {

@@ -82,6 +82,8 @@ impl Session {
         } else {
             shielded(work)
         };
+        // This also closes the step's tables in databases, whose snapshots hold locks.
+        self.log_source_messages();
         self.engine
             .take_notes()
             .into_iter()

@@ -117,6 +117,18 @@ pub trait TableReader: Send + Sync {
     }
 }
 
+/// The blocks that `stream` hands over: [`TableReader::read`] for a reader that has its own [`TableReader::stream`].
+pub fn gathered(
+    stream: impl FnOnce(&mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()>,
+) -> Result<Vec<RecordBatch>> {
+    let mut blocks = Vec::new();
+    stream(&mut |block| {
+        blocks.push(block);
+        Ok(())
+    })?;
+    Ok(blocks)
+}
+
 /// A table being written. Nobody sees it until the commit, and dropping the writer leaves nothing behind.
 pub trait TableWriter: Send {
     /// Adds blocks in row order. It may use the current rayon pool.

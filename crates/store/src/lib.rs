@@ -11,7 +11,7 @@ pub mod scratch;
 mod source;
 mod table;
 
-pub use access::{Library, SortKey, TableInfo, TableReader, TableWriter, WriteOptions};
+pub use access::{Library, SortKey, TableInfo, TableReader, TableWriter, WriteOptions, gathered};
 pub use budget::{Memory, parse_size};
 pub use disk_cache::{bytes_used, compacted};
 pub use encoded::{block_bytes, decode_block, decode_stream, encode_block, unnamed_block};
@@ -19,7 +19,7 @@ pub use library::{Keeper, MemoryLibrary, Publish};
 pub use mapping::map_file;
 pub use predicate::{Comparison, Literal, Predicate};
 pub use source::{
-    DataSource, IfExists, PartWriter, Recipe, Request, SourceDefinition, SourceEntry,
-    SourceOptions, SqlConnection, SqlSource,
+    DataSource, Histogram, HistogramOrder, IfExists, PartWriter, Recipe, Request, SourceDefinition,
+    SourceEntry, SourceOptions, SqlConnection, SqlSource,
 };
 pub use table::{MemoryTable, MemoryWriter, TableBuilder, sas_datetime};

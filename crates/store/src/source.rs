@@ -204,6 +204,28 @@ pub enum IfExists {
     Append,
 }
 
+/// The bounds that [`DataSource::fill_histogram`] is to write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HistogramOrder {
+    pub table: String,
+    /// The first numeric one by default.
+    pub column: Option<String>,
+    /// The counts of slices.
+    pub splits: Vec<usize>,
+}
+
+/// What [`DataSource::fill_histogram`] wrote.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Histogram {
+    /// The histogram table's name.
+    pub table: String,
+    pub column: String,
+    /// Whether the bounds came from the database's statistics, and not from a scan.
+    pub is_from_statistics: bool,
+    /// Each count of slices, with its bounds.
+    pub bounds: Vec<(usize, Vec<String>)>,
+}
+
 /// Making one does no input or output, so a caslib can be defined while its server is down.
 pub trait DataSource: Send + Sync {
     /// Where it is, for people to read. It holds no secret.
@@ -249,6 +271,15 @@ pub trait DataSource: Send + Sync {
         ))
     }
 
+    /// Writes the bounds that cut a database's table into slices of equal size, in the place of those that it had for
+    /// these counts. The histogram table is created if need be.
+    fn fill_histogram(&self, _order: &HistogramOrder, _request: Request<'_>) -> Result<Histogram> {
+        Err(Error::user(format!(
+            "{} is no database, and so has no histogram table.",
+            self.location()
+        )))
+    }
+
     fn sql(&self) -> Option<&dyn SqlSource> {
         None
     }
@@ -276,7 +307,8 @@ pub trait SqlSource: Send + Sync {
     /// A column's or an alias's name, quoted.
     fn quoted(&self, name: &str) -> String;
 
-    /// The quoted and qualified name of a member, which matches in any case. `None` when there is no such table.
+    /// The quoted and qualified name of a member, which matches in any case; or a query in parentheses, where the
+    /// source shows only some of its rows. `None` when there is no such table.
     fn table_sql(&self, name: &str, host: &dyn Host) -> Result<Option<String>>;
 
     /// An expression over the column `sql` of a table, null exactly where programs see a missing value, whose `=` and

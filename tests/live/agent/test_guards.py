@@ -204,3 +204,23 @@ def test_an_agent_joins_a_restarted_server_until_its_token_is_withdrawn(tmp_path
             server.user("revoke", "site")
             assert agent.process.wait(30) == 2 and "withdrawn" in agent.log.read_text()
             assert "not connected" in session.refused("fileInfo")
+
+
+def test_only_a_writable_service_fills_a_histogram(site):
+    order = {"path": "t", "splits": [2]}
+    assert "read-only" in site.session.refused("table.fillHistogram", caslib="shop", **order)
+    site.session.call("table.fillHistogram", caslib="open", **order)
+    load(site, "shop", "t", dataSourceOptions={"numReadNodes": 2})
+    assert site.session.rows("got") == [[1], [2], [3], [4], [5]]
+    assert site.database.run("SELECT split FROM cdemeta") == [(2,)]
+
+
+def test_a_libref_replaces_a_database_s_table_only_when_told(site):
+    site.database.run("CREATE TABLE kept (n integer PRIMARY KEY); INSERT INTO kept VALUES (1)")
+    libref = "libname far clouddex dataAgentName='site' conopts='dsn=open'"
+    for change in ["data far.kept; n = 2; run;", "proc sql; update far.kept set n = 2; quit;"]:
+        run(site, f"{libref}; {change}")
+    run(site, f"{libref} access=readonly; data far.kept(replace=yes); n = 2; run;")
+    assert site.database.run("SELECT n FROM kept") == [(1,)]
+    run(site, f"{libref}; data far.kept(replace=yes); set far.kept; n = n + 2; run;")
+    assert site.database.run("SELECT n FROM kept") == [(3,)]

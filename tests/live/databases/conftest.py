@@ -1,4 +1,4 @@
-"""One PostgreSQL and one MariaDB server for all tests, emptied before each."""
+"""One PostgreSQL, one MariaDB and one MySQL server for all tests, emptied before each."""
 
 import subprocess
 from collections.abc import Iterator
@@ -37,7 +37,13 @@ def postgres_server(certificates: Path) -> Iterator[postgres.Postgres]:
 @pytest.fixture(scope="session")
 def maria_server(certificates: Path) -> Iterator[maria.MariaDb]:
     tls = [f"--ssl-cert={certificates / 'server.crt'}", f"--ssl-key={certificates / 'server.key'}"]
-    with maria.started(["--default-time-zone=+05:30", *tls]) as server:
+    with maria.started(["--default-time-zone=+05:30", "--max-allowed-packet=64M", *tls]) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server() -> Iterator[maria.MariaDb]:
+    with maria.started(["--default-time-zone=+05:30"], is_mysql=True) as server:
         yield server
 
 
@@ -60,6 +66,10 @@ def route(request: pytest.FixtureRequest, tmp_path: Path) -> Route:
     if dialect == "sqlite":
         server = Sqlite(tmp_path / "shop.db")
         server.run("PRAGMA journal_mode = WAL" if connector == "wal" else "VACUUM")
+        return Route(dialect, server, dialect, server.options)
+    if connector == "itself":
+        server = request.getfixturevalue("mysql_server")
+        server.run("DROP DATABASE shop; CREATE DATABASE shop")
         return Route(dialect, server, dialect, server.options)
     server = request.getfixturevalue("pg" if dialect == "postgres" else "my")
     if connector == "adbc":

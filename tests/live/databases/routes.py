@@ -12,6 +12,7 @@ from postgres import Postgres
 
 POSTGRES = ["postgres", "postgres-odbc", "postgres-adbc"]
 MARIADB = ["mysql", "mysql-odbc"]
+MYSQL = "mysql-itself"
 SERVERS = POSTGRES + MARIADB
 NATIVE = ["postgres", "mysql", "sqlite"]
 ALL = [*SERVERS, "sqlite"]

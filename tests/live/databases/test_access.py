@@ -124,6 +124,14 @@ def test_no_password_reaches_a_log_trace_or_result(route, sas, tmp_path):
         assert PASSWORD not in text
 
 
+def test_the_macro_traces_show_no_password(route, sas):
+    program = f"""%let login = {route.options}; options mprint mlogic symbolgen;
+        %macro connect(login); libname lib postgres &login; %mend; %connect(login=&login)"""
+    log = sas(program).log
+    assert all(trace in log for trace in ["MPRINT", "MLOGIC", "SYMBOLGEN"])
+    assert PASSWORD not in log
+
+
 def test_credentials_come_from_a_domain_a_url_or_conopts(pg, sas, tmp_path):
     pg.run("CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 7 AS n")
     (tmp_path / "caslet.toml").write_text(
@@ -149,6 +157,7 @@ def test_credentials_come_from_a_domain_a_url_or_conopts(pg, sas, tmp_path):
         ("", True),
         ('sslmode="verify-full" sslrootcert="{}/root.crt"', True),
         ('sslmode="verify-ca" sslrootcert="{}/root.crt"', True),
+        ('sslmode="verify-ca" sslrootcert="{}/root.crt" server="localhost"', True),
         ('sslmode="verify-full" sslrootcert="{}/root.crt" server="localhost"', None),
         ('sslrootcert="{}/other.crt"', None),
         ('sslmode="verify-full"', None),

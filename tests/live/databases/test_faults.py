@@ -178,3 +178,10 @@ def test_14_unsigned_integers_are_widened(loaded, kind, bits):
 def test_15_text_longer_than_its_declared_width_is_whole(loaded):
     """The driver declares 255 characters for a VARCHAR that has no length."""
     assert loaded("VARCHAR", ["'short'", "repeat('é', 100000)"])[0] == ["short", "é" * 100_000]
+
+
+def test_an_action_that_reads_a_table_without_loading_it_warns_too(route, sas):
+    route.run("CREATE TABLE t (x float8); INSERT INTO t VALUES ('Infinity'), ('NaN'), (1)")
+    summary = 'proc cas; simple.summary / table={caslib="db", name="t"}; quit;'
+    log = flat(sas(route.start() + summary, codes=(1,)).log)
+    assert log.count("WARNING: 2 values of x in t were infinite or not a number") == 1

@@ -4,10 +4,12 @@ import re
 import threading
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
 
+import adbc_driver_sqlite
 import pytest
 from driving import wait_until
-from routes import ALL, MARIADB, NATIVE, POSTGRES, SERVERS, flat, load, result, save
+from routes import ALL, MARIADB, MYSQL, NATIVE, POSTGRES, SERVERS, flat, load, result, save
 
 TEXTS = ["''", "' a\tb\nc\r '", "'é😀''\"'", "'NULL'"]
 POSTGRES_TYPES = {
@@ -73,6 +75,8 @@ SQLITE_TYPES = {
 
 
 def make_types(route, types):
+    if route.dialect == "mysql" and "MariaDB" not in route.run("SELECT VERSION()")[0][0]:
+        types = {kind: values for kind, values in types.items() if kind != "uuid"}
     columns = ", ".join(f"c{place} {kind}" for place, kind in enumerate(types))
     route.run(f"CREATE TABLE t (id INTEGER, {columns})")
     route.insert(
@@ -111,7 +115,7 @@ def test_postgres_types_survive(route, sas, types):
         assert described(table) == described("t")
 
 
-@pytest.mark.parametrize("route", [*MARIADB, "sqlite"], indirect=True)
+@pytest.mark.parametrize("route", [*MARIADB, MYSQL, "sqlite"], indirect=True)
 def test_other_types_survive(route, sas):
     make_types(route, MARIADB_TYPES if route.dialect == "mysql" else SQLITE_TYPES)
     query = "SELECT *, c3 * 1e0 FROM {} ORDER BY id"
@@ -303,3 +307,12 @@ def test_workers_load_slices_and_save_parts(route, sas, tmp_path):
     readers = set(re.findall(r"process (\d+) slice", (tmp_path / "trace.log").read_text()))
     # A SQLite file may not be on the workers.
     assert len(readers) == (1 if route.dialect == "sqlite" else 2)
+
+
+@pytest.mark.parametrize("route", ["sqlite"], indirect=True)
+def test_sqlite_s_types_survive_its_adbc_driver(route, sas):
+    route.run("CREATE TABLE t (i INTEGER, r REAL, s TEXT, b BLOB)")
+    route.insert("t", [(2**53 + 1, 0.1, "'007'", "x'00ff'"), (None, None, None, None)])
+    driver = Path(adbc_driver_sqlite.__file__).with_name("libadbc_driver_sqlite.so")
+    sas(f'libname a adbc driver="{driver}" uri="{route.server.file}"; data a.u; set a.t; run;')
+    assert route.run("SELECT * FROM u") == route.run("SELECT * FROM t")

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from routes import ALL, MARIADB, NATIVE, SERVERS, flat, load, result
+from routes import ALL, MARIADB, MYSQL, NATIVE, SERVERS, flat, load, result
 
 KEYS = {
     "small": ("SMALLINT", [-32768, 32767, -1, 0, 1, None]),
@@ -71,7 +71,7 @@ def program_of(route, all_options):
     return route.start('traceFile="trace.log"') + "".join(loads)
 
 
-@pytest.mark.parametrize("route", [*ALL, "postgres-standard"], indirect=True)
+@pytest.mark.parametrize("route", [*ALL, MYSQL, "postgres-standard"], indirect=True)
 def test_hostile_keys_arrive_once(route, sas, tmp_path):
     make_hostile(route, seed=11, rows=600)
     counts = range(1, 10) if route.srctype in NATIVE else [2, 5, 9]

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from routes import ALL, NATIVE, flat, result
+from routes import ALL, MYSQL, NATIVE, flat, result
 
 TEXTS = ["'a'", "'A'", "'a  '", "' a'", "''", "' '", "'b''c'", "'é'", "'e'", None]
 WIDE = [2**53, 2**53 + 1, -1, 0, 1, None]
@@ -97,7 +97,7 @@ def rows(folder, name, is_ordered):
     return found if is_ordered else sorted(found)
 
 
-@pytest.mark.parametrize("route", ALL, indirect=True)
+@pytest.mark.parametrize("route", [*ALL, MYSQL], indirect=True)
 def test_a_query_gives_what_it_gives_on_a_copy(sas, route, tmp_path):
     fill(route, 1)
     draw = random.Random(route.srctype + route.dialect)

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use caslet_engine::Engine;
+use caslet_sources::Mailbox;
 use caslet_values::{Error, Policy, Result};
 
 use super::shelf::Shelf;
@@ -44,6 +45,8 @@ pub struct CasSession {
     pub visit: Arc<Visit>,
     /// The session on a server that this one stands for.
     pub remote: Option<Arc<dyn RemoteSession>>,
+    /// The tables that the running action reads straight from their sources.
+    pub(crate) mailbox: Mailbox,
     state: Mutex<State>,
 }
 
@@ -78,6 +81,7 @@ impl CasSession {
             server: visit.server.clone(),
             visit,
             remote: None,
+            mailbox: Mailbox::default(),
             state: Mutex::new(state),
         }
     }

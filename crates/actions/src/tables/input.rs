@@ -155,9 +155,10 @@ impl Input {
                 || !caslib.definition.holds_files() =>
             {
                 let absent = || not_available(session, host, &caslib, name);
-                open_in_caslib(session, host, &caslib, name, table)?
-                    .ok_or_else(absent)?
-                    .table
+                let source =
+                    open_in_caslib(session, host, &caslib, name, table)?.ok_or_else(absent)?;
+                session.mailbox.watch(&source.reader);
+                source.table
             }
             None => return Err(session.no_table(&caslib, name)),
         })

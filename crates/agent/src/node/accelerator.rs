@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use caslet_store::{
-    DataSource, IfExists, Request, SourceDefinition, SourceEntry, SourceOptions, TableInfo,
-    TableReader, TableWriter,
+    DataSource, Histogram, HistogramOrder, IfExists, Request, SourceDefinition, SourceEntry,
+    SourceOptions, TableInfo, TableReader, TableWriter,
 };
 use caslet_values::{Host, Result};
 use serde_json::Value;
@@ -109,6 +109,12 @@ impl DataSource for Accelerated {
 
     fn reopen(&self, plan: &Value, host: &dyn Host) -> Result<Arc<dyn TableReader>> {
         self.direct.reopen(plan, host)
+    }
+
+    fn fill_histogram(&self, order: &HistogramOrder, request: Request<'_>) -> Result<Histogram> {
+        self.directly(request, |source, request| {
+            source.fill_histogram(order, request)
+        })
     }
 
     fn sql(&self) -> Option<&dyn caslet_store::SqlSource> {

@@ -12,14 +12,14 @@ use std::sync::Arc;
 pub use accelerator::accelerated;
 pub(crate) use caller::Caller;
 use caslet_store::{
-    DataSource, IfExists, Request, SourceDefinition, SourceEntry, SourceOptions, SqlConnection,
-    SqlSource, TableInfo, TableReader, TableWriter,
+    DataSource, Histogram, HistogramOrder, IfExists, Request, SourceDefinition, SourceEntry,
+    SourceOptions, SqlConnection, SqlSource, TableInfo, TableReader, TableWriter,
 };
 use caslet_values::{Access, Error, Host, Result};
 use links::Link;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use table::{AgentTable, Part};
+use table::{AgentTable, Part, release};
 use writing::{AgentConnection, AgentWriter};
 
 use crate::protocol::{Call, Reply, Target, out_of_turn};
@@ -120,8 +120,12 @@ pub fn open(definition: &SourceDefinition) -> Result<Arc<dyn DataSource>> {
     };
     let mut options = definition.options.clone();
     let passes_through = options.remove(PASS_THROUGH).is_some();
-    for name in [AGENT, "conopts", "libref"] {
+    for name in [AGENT, "conopts"] {
         options.remove(name);
+    }
+    // A library refuses writes itself.
+    if !passes_through && options.get("libref").is_some() {
+        options.remove("access");
     }
     Ok(Arc::new(Agents {
         naming: naming.unwrap_or_default(),
@@ -131,6 +135,10 @@ pub fn open(definition: &SourceDefinition) -> Result<Arc<dyn DataSource>> {
 }
 
 impl Agents {
+    fn address(&self, table: &str) -> String {
+        format!("{}/{table}", self.location()).to_lowercase()
+    }
+
     /// Runs `work`, and then logs what the agents said, also after a failure.
     fn with<T>(
         &self,
@@ -225,9 +233,9 @@ impl DataSource for Agents {
                     "There is no table {name} at {}.",
                     link.peer
                 ))),
-                None => Ok(Some(
-                    Arc::new(AgentTable::new(parts, holds, caller.clone())?) as _,
-                )),
+                None => {
+                    AgentTable::open(self.address(name), parts, holds, caller.clone()).map(Some)
+                }
             }
         })
     }
@@ -246,10 +254,14 @@ impl DataSource for Agents {
         if matches!(reply, Reply::Count(Some(_))) {
             line.compression = crate::Compression::Lz4;
         }
-        Ok(Box::new(AgentWriter(line, caller)))
+        Ok(Box::new(AgentWriter(line, caller, self.address(name))))
     }
 
     fn delete(&self, name: &str, request: Request<'_>) -> Result<bool> {
+        release(
+            &Caller::detached(request.host.cancel()),
+            &self.address(name),
+        );
         Ok(matches!(
             self.change(request, |target| Call::Delete(target, name.to_owned()))?
                 .0,
@@ -258,6 +270,10 @@ impl DataSource for Agents {
     }
 
     fn rename(&self, name: &str, new_name: &str, request: Request<'_>) -> Result<()> {
+        release(
+            &Caller::detached(request.host.cancel()),
+            &self.address(name),
+        );
         self.change(request, |target| {
             Call::Rename(target, name.to_owned(), new_name.to_owned())
         })
@@ -271,12 +287,23 @@ impl DataSource for Agents {
                 parts
                     .iter()
                     .try_for_each(|part| part.link.check(host.cancel()))?;
-                Ok(Arc::new(AgentTable::new(
+                AgentTable::open(
+                    String::new(),
                     parts,
                     Vec::new(),
                     Caller::detached(host.cancel()),
-                )?))
+                )
             }
+        }
+    }
+
+    fn fill_histogram(&self, order: &HistogramOrder, request: Request<'_>) -> Result<Histogram> {
+        match self
+            .change(request, |target| Call::FillHistogram(target, order.clone()))?
+            .0
+        {
+            Reply::Histogram(filled) => Ok(filled),
+            _ => Err(out_of_turn()),
         }
     }
 

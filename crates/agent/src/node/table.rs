@@ -1,10 +1,12 @@
 //! A table that agents hold open: the slices of each shard in turn.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use arrow::array::RecordBatch;
 use caslet_columns::{Column, block, schema_of};
-use caslet_store::{Predicate, Recipe, SourceDefinition, SourceOptions, TableInfo, TableReader};
+use caslet_store::{
+    Predicate, Recipe, SourceDefinition, SourceOptions, TableInfo, TableReader, gathered,
+};
 use caslet_values::{Error, Message, Result};
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +21,26 @@ pub(crate) struct Part {
     pub opened: Opened,
 }
 
+/// The tables that this process holds open at agents.
+static HELD: Mutex<Vec<Weak<AgentTable>>> = Mutex::new(Vec::new());
+
+/// Closes what the caller's session reads of a table that it is about to replace or drop, which would wait for that.
+pub(super) fn release(caller: &Caller, address: &str) {
+    let held: Vec<_> = crate::locked(&HELD)
+        .iter()
+        .filter_map(Weak::upgrade)
+        .collect();
+    for table in held {
+        if table.address == address && table.caller.cancel.is_same_as(&caller.cancel) {
+            table.ask_for_reports();
+            crate::locked(&table.holds).clear();
+        }
+    }
+}
+
 pub(super) struct AgentTable {
+    /// Its agent, service and name. A worker has none.
+    address: String,
     parts: Vec<Part>,
     info: TableInfo,
     caller: Caller,
@@ -37,7 +58,12 @@ fn common(ours: &mut [Column], theirs: &[Column]) -> bool {
 }
 
 impl AgentTable {
-    pub fn new(parts: Vec<Part>, holds: Vec<Line>, caller: Caller) -> Result<Self> {
+    pub fn open(
+        address: String,
+        parts: Vec<Part>,
+        holds: Vec<Line>,
+        caller: Caller,
+    ) -> Result<Arc<dyn TableReader>> {
         let (first, others) = parts.split_first().ok_or_else(out_of_turn)?;
         let mut info = TableInfo::from(first.opened.info.clone());
         for Part { link, opened } in others {
@@ -53,12 +79,17 @@ impl AgentTable {
                 .map(|(ours, theirs)| ours + theirs);
             info.sorted_by.clear();
         }
-        Ok(Self {
+        let table = Arc::new(Self {
+            address,
             parts,
             info,
             caller,
             holds: Mutex::new(holds),
-        })
+        });
+        let mut held = crate::locked(&HELD);
+        held.retain(|table| table.strong_count() > 0);
+        held.push(Arc::downgrade(&table));
+        Ok(table)
     }
 
     /// The shard that has the slice, and the slice's number there.
@@ -107,12 +138,7 @@ impl TableReader for AgentTable {
     }
 
     fn read(&self, slice: usize, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        let mut blocks = Vec::new();
-        self.stream(slice, columns, &mut |rows| {
-            blocks.push(rows);
-            Ok(())
-        })?;
-        Ok(blocks)
+        gathered(|take| self.stream(slice, columns, take))
     }
 
     fn stream(
@@ -158,11 +184,7 @@ impl TableReader for AgentTable {
             });
             holds.push(line);
         }
-        Ok(Some(Arc::new(Self::new(
-            parts,
-            holds,
-            self.caller.clone(),
-        )?)))
+        Self::open(self.address.clone(), parts, holds, self.caller.clone()).map(Some)
     }
 
     /// It holds no credentials, since the agent has the table open already.

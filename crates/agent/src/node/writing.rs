@@ -5,15 +5,16 @@ use caslet_store::{SqlConnection, TableInfo, TableWriter};
 use caslet_values::{Host, Result};
 
 use super::Caller;
+use super::table::release;
 use crate::line::Line;
 use crate::protocol::{Call, Frame, Reply, out_of_turn};
 
-/// The agent drops what it has written unless it hears of the commit.
-pub(super) struct AgentWriter(pub Line, pub Caller);
+/// The agent drops what it has written unless it hears of the commit. The text is the table's address.
+pub(super) struct AgentWriter(pub Line, pub Caller, pub String);
 
 impl TableWriter for AgentWriter {
     fn write(&mut self, blocks: Vec<RecordBatch>) -> Result<()> {
-        let Self(line, caller) = self;
+        let Self(line, caller, _) = self;
         let sent = blocks
             .into_iter()
             .try_for_each(|rows| line.send_rows(rows, &caller.cancel));
@@ -22,7 +23,8 @@ impl TableWriter for AgentWriter {
     }
 
     fn commit(self: Box<Self>) -> Result<Vec<String>> {
-        let Self(mut line, caller) = *self;
+        let Self(mut line, caller, address) = *self;
+        release(&caller, &address);
         let sent = line.send(&Frame::Commit, &caller.cancel);
         match (caller.reply(&mut line)?, sent?) {
             (Reply::Notes(notes), ()) => Ok(caller

@@ -259,6 +259,11 @@ impl Desk {
                         .map(|()| Reply::Nothing)
                 })
             }
+            Call::FillHistogram(target, order) => {
+                simply(target, "histogram", &order.table, &|source, request| {
+                    source.fill_histogram(&order, request).map(Reply::Histogram)
+                })
+            }
             Call::Open(target, name) => {
                 let errand = self.admit(line, target, "open", &name)?;
                 let table = errand.source.open(&name, errand.request());

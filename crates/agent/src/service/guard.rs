@@ -8,7 +8,7 @@ use caslet_values::{Access, Error, Result};
 /// The options of a load or save that a database takes from the server. None can name another place.
 const DATABASE_OPTIONS: &str = "username password schema numReadNodes numWriteNodes sliceColumn sliceExpressions \
     dbslice sliceSize useMinMaxToSplit splitColumn splitRange useMetaTable metaCatalog metaSchema metaTable traceFlags readBuff \
-    preserve_tab_names preserve_col_names preserve_names replace compress";
+    preserve_tab_names preserve_col_names preserve_names replace compress dbnull";
 /// Those that are SQL of the database's own.
 const SQL_OPTIONS: &str = "dbmsWhere dbtype dbcreate_table_opts dbCreateTableOpts";
 /// The names of each half of a login. The first is the one that we keep.
@@ -57,6 +57,7 @@ impl Service {
     /// The server's options, checked, with the defaults of Cloud Data Exchange.
     pub(super) fn options(&self, name: &str, given: &SourceOptions) -> Result<SourceOptions> {
         let mut options = given.clone();
+        let is_libref = options.remove("libref").is_some();
         if self.folder.is_some() {
             // A caslib of this type gives a login whatever it serves, and a folder's own source checks the rest.
             for name in ["username", "password", "useMetaTable"] {
@@ -84,6 +85,9 @@ impl Service {
             return Err(Error::user(
                 "A caslib or connection that gives a username must give its password too.",
             ));
+        }
+        if is_libref && options.get("replace").is_none() {
+            options.set("replace", false);
         }
         let names_method = [
             "useMetaTable",

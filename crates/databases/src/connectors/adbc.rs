@@ -37,9 +37,7 @@ fn failure(login: &Login) -> impl Fn(adbc_core::error::Error) -> Error {
 fn database_options(settings: &Settings) -> Result<Vec<(OptionDatabase, String)>> {
     let (mut uri, mut options) = (settings.text("uri")?, Vec::new());
     let own = |(key, value): (String, String)| (OptionDatabase::Other(key), value);
-    if settings.dialect == Some(&POSTGRES)
-        || uri.as_ref().is_some_and(|uri| uri.starts_with("postgres"))
-    {
+    if settings.is_libpq()? {
         let mut uri = uri.unwrap_or_else(|| "postgresql://".to_owned());
         let keywords = [
             "server:host",
@@ -47,6 +45,7 @@ fn database_options(settings: &Settings) -> Result<Vec<(OptionDatabase, String)>
             "database:dbname",
             "username:user",
             "password",
+            "login_timeout:connect_timeout",
             "sslmode",
             "sslrootcert",
             "sslcert",
@@ -71,14 +70,6 @@ fn database_options(settings: &Settings) -> Result<Vec<(OptionDatabase, String)>
         uri = uri
             .or(settings.text("path")?)
             .or(settings.text("database")?);
-    } else if let Some(name) = ["server", "port", "database"]
-        .into_iter()
-        .find(|name| settings.has(name))
-    {
-        return Err(
-            Error::user(format!("An ADBC driver does not take the option {name}."))
-                .with_help("Give uri=, or the driver's own options in conopts=."),
-        );
     }
     options.extend(uri.map(|uri| (OptionDatabase::Uri, uri)));
     options.extend(
@@ -186,6 +177,31 @@ impl Connection for Adbc {
 
     fn selected(&self, field: &Field, name: String) -> String {
         selected_through_driver(&self.login, field, name)
+    }
+
+    fn fields(&mut self, table: &str) -> Result<Vec<Field>> {
+        let mut fields = self.described(table)?;
+        if *self.login.dialect() != SQLITE {
+            return Ok(fields);
+        }
+        // SQLite's driver takes types from the rows, so without any it calls every column an integer.
+        let widest = |field: &Field| {
+            let name = SQLITE.quoted(&field.name);
+            format!(
+                "MAX(CASE typeof({name}) WHEN 'blob' THEN 3 WHEN 'text' THEN 2 WHEN 'real' THEN 1 END)"
+            )
+        };
+        let measures: Vec<String> = fields.iter().map(widest).collect();
+        let found = self.texts(&format!("SELECT {} FROM {table}", measures.join(", ")))?;
+        for (field, widest) in fields.iter_mut().zip(found.concat()) {
+            field.sql_type = match widest.as_deref() {
+                Some("3") => SqlType::Binary,
+                Some("2") => SqlType::Text,
+                Some(_) => SqlType::Float64,
+                None => SqlType::Int64,
+            };
+        }
+        Ok(fields)
     }
 
     fn loads(&self, sql_type: SqlType) -> bool {

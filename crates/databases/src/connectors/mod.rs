@@ -73,6 +73,11 @@ pub trait Connection: Send {
 
     /// The columns of a table, in a database whose catalog the dialect does not know.
     fn fields(&mut self, table: &str) -> Result<Vec<Field>> {
+        self.described(table)
+    }
+
+    /// The columns of an empty result from the table.
+    fn described(&mut self, table: &str) -> Result<Vec<Field>> {
         let mut found = Found::default();
         self.read(
             &format!("SELECT * FROM {table} WHERE 0 = 1"),
@@ -144,16 +149,14 @@ pub fn reselected(connection: &dyn Connection, sql: &str, fields: &[Field]) -> S
     )
 }
 
-/// `INSERT INTO t (a, b) VALUES (?, ?), ...`
-fn insert_statement(
-    login: &Login,
-    table: &Table,
-    fields: &[Field],
-    marks: &[&str],
-    rows: usize,
-) -> String {
+/// `INSERT INTO t (a, b) VALUES (?, ?)`
+fn insert_of_parameters(login: &Login, table: &Table, fields: &[Field]) -> String {
+    let marks = vec!["?"; fields.len()].join(", ");
+    insert_statement(login, table, fields, &format!("({marks})"))
+}
+
+fn insert_statement(login: &Login, table: &Table, fields: &[Field], values: &str) -> String {
     let dialect = login.dialect();
-    let values = vec![format!("({})", marks.join(", ")); rows].join(", ");
     format!(
         "INSERT INTO {} ({}) VALUES {values}",
         table.sql(dialect),

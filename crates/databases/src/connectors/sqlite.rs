@@ -10,7 +10,7 @@ use rusqlite::limits::Limit;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{OpenFlags, Statement};
 
-use super::{Blocks, Connection, Sink, insert_statement};
+use super::{Blocks, Connection, Sink, insert_of_parameters};
 use crate::catalog::Table;
 use crate::login::Login;
 use crate::rows::text::{parse_clock, parse_timestamp};
@@ -272,7 +272,7 @@ impl Connection for Sqlite {
         blocks: Blocks<'_>,
         trace: &dyn Fn(&str) -> Result<()>,
     ) -> Result<()> {
-        let sql = insert_statement(&self.login, table, fields, &vec!["?"; fields.len()], 1);
+        let sql = insert_of_parameters(&self.login, table, fields);
         trace(&sql)?;
         self.execute("BEGIN")?;
         let (mut statement, mut text) = (self.prepare(&sql)?, Vec::new());

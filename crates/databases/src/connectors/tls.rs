@@ -59,7 +59,7 @@ fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 /// The certificates of `sslrootcert`, or else the machine's.
-pub fn roots(settings: &Settings, mode: Mode) -> Result<Vec<CertificateDer<'static>>> {
+fn roots(settings: &Settings, mode: Mode) -> Result<Vec<CertificateDer<'static>>> {
     match settings.text("sslrootcert")? {
         _ if mode < Mode::VerifyIssuer => Ok(Vec::new()),
         Some(file) => certificates(&file),
@@ -68,7 +68,7 @@ pub fn roots(settings: &Settings, mode: Mode) -> Result<Vec<CertificateDer<'stat
 }
 
 /// The files of the client's own certificate and key.
-pub fn identity(settings: &Settings) -> Result<Option<(String, String)>> {
+fn identity(settings: &Settings) -> Result<Option<(String, String)>> {
     match (settings.text("sslcert")?, settings.text("sslkey")?) {
         (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
         (None, None) => Ok(None),
@@ -77,7 +77,7 @@ pub fn identity(settings: &Settings) -> Result<Option<(String, String)>> {
 }
 
 #[allow(deprecated, reason = "it lacks only post-quantum key exchange")]
-pub fn provider() -> CryptoProvider {
+fn provider() -> CryptoProvider {
     ring::default_provider()
 }
 

@@ -88,6 +88,8 @@ pub struct Dialect {
     pub setup: &'static [&'static str],
     /// Starts a transaction that reads one snapshot.
     pub begin_read: &'static [&'static str],
+    /// Makes the database refuse a connection's changes.
+    pub forbid_writing: Option<&'static str>,
     pub begin_write: Option<&'static str>,
     pub sharing: Sharing,
     pub swap: Swap,

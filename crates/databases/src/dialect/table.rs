@@ -34,6 +34,7 @@ pub const ANSI: Dialect = Dialect {
     keeps_widths: false,
     setup: &[],
     begin_read: &[],
+    forbid_writing: None,
     begin_write: None,
     sharing: Sharing::None,
     swap: Swap::TwoRenames,
@@ -78,6 +79,7 @@ pub const POSTGRES: Dialect = Dialect {
               set_config('standard_conforming_strings', 'on', false)",
     ],
     begin_read: &["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+    forbid_writing: Some("SET default_transaction_read_only = on"),
     begin_write: Some("BEGIN"),
     sharing: Sharing::Exported,
     swap: Swap::Transaction,
@@ -107,6 +109,12 @@ pub const POSTGRES: Dialect = Dialect {
         json: "JSON",
         ..ANSI.types
     },
+    odbc: &[
+        ("Server", "{server}"),
+        ("Port", "{port}"),
+        ("Database", "{database}"),
+        ("SSLMode", "{sslmode}"),
+    ],
     port: Some(5432),
     ..ANSI
 };
@@ -125,6 +133,7 @@ pub const MYSQL: Dialect = Dialect {
         "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
         "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
     ],
+    forbid_writing: Some("SET SESSION TRANSACTION READ ONLY"),
     begin_write: Some("START TRANSACTION"),
     sharing: Sharing::Locked {
         lock: "LOCK TABLES {table} READ",
@@ -163,6 +172,7 @@ pub const SQLITE: Dialect = Dialect {
     quotes: ('`', '`'),
     modulo: "{column} % {count}",
     begin_read: &["BEGIN"],
+    forbid_writing: Some("PRAGMA query_only = 1"),
     begin_write: Some("BEGIN IMMEDIATE"),
     sharing: Sharing::Locked {
         lock: "BEGIN IMMEDIATE",
@@ -185,7 +195,7 @@ pub const SQLITE: Dialect = Dialect {
         json: "TEXT",
         ..ANSI.types
     },
-    odbc: &[("Database", "{path}")],
+    odbc: &[("Database", "{path}"), ("Database", "{database}")],
     ..ANSI
 };
 
@@ -373,6 +383,7 @@ const REDSHIFT: Dialect = Dialect {
         json: "VARCHAR(MAX)",
         ..ANSI.types
     },
+    odbc: POSTGRES.odbc,
     port: Some(5439),
     ..ANSI
 };

@@ -1,6 +1,7 @@
 //! A database's options under one name each, and the connector that they call for.
 
 mod address;
+mod applicable;
 mod names;
 
 use std::path::Path;
@@ -81,6 +82,7 @@ impl Settings {
         if settings.connector == Connector::Native {
             settings.settle_native()?;
         }
+        settings.check_applicable()?;
         Ok(settings)
     }
 
@@ -240,10 +242,8 @@ impl Settings {
 
     pub fn check_writable(&self) -> Result<()> {
         match self.text("access")? {
-            Some(access) if access.eq_ignore_ascii_case("readonly") => {
-                Err(Error::user(format!("{} is read-only.", self.location())))
-            }
-            _ => Ok(()),
+            Some(_) => Err(Error::user(format!("{} is read-only.", self.location()))),
+            None => Ok(()),
         }
     }
 
@@ -376,6 +376,7 @@ impl Settings {
         add("Driver", self.text("driver")?);
         let mut values = Vec::new();
         for name in [
+            "sslmode",
             "server",
             "database",
             "path",

@@ -1,6 +1,6 @@
 //! The histogram table, which holds the bounds of slices of equal size: reading it, and filling it.
 
-use caslet_store::{Request, SourceDefinition};
+use caslet_store::{Histogram, HistogramOrder};
 use caslet_values::{Error, Result};
 
 use super::asked::Slices;
@@ -9,7 +9,6 @@ use crate::catalog::{Schema, Table, find_field};
 use crate::dialect::POSTGRES;
 use crate::login::Link;
 use crate::rows::text::{parse_number, parse_timestamp, print_timestamp};
-use crate::source::Database;
 use crate::types::{Field, SqlType};
 use crate::write::{create_statement, new_name};
 
@@ -183,36 +182,20 @@ pub fn slices(link: &mut Link, table: &Table, fields: &[Field], count: usize) ->
     })
 }
 
-/// What [`fill_histogram`] wrote.
-#[derive(Debug)]
-pub struct Histogram {
-    /// The histogram table's name.
-    pub table: String,
-    pub column: String,
-    /// Whether the bounds came from the database's statistics, and not from a scan.
-    pub is_from_statistics: bool,
-    /// Each count of slices, with its bounds.
-    pub bounds: Vec<(usize, Vec<String>)>,
-}
-
-/// Writes the bounds that cut `table` into each of `splits` slices of equal size, in the place of those that it had for
-/// these counts. `column` is the first numeric one by default. The histogram table is created if need be.
-pub fn fill_histogram(
-    definition: &SourceDefinition,
-    table: &str,
-    column: Option<&str>,
-    splits: &[usize],
-    request: Request<'_>,
-) -> Result<Histogram> {
+/// See [`caslet_store::DataSource::fill_histogram`].
+pub fn fill(link: &mut Link, order: &HistogramOrder) -> Result<Histogram> {
+    let HistogramOrder {
+        table,
+        column,
+        splits,
+    } = order;
     if splits.is_empty() || splits.iter().any(|split| !(2..=TILES / 10).contains(split)) {
         return Err(Error::user(format!(
             "Each count of slices must be from 2 to {}.",
             TILES / 10
         )));
     }
-    let link = &mut Database::new(definition)?.link(request)?;
     let (dialect, settings) = (link.dialect, link.login.settings.clone());
-    settings.check_writable()?;
     let table = Schema::of_source(link)?
         .find(table, dialect)?
         .ok_or_else(|| {

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use arrow_array::RecordBatch;
 use caslet_columns::arrow_error;
-use caslet_store::{Predicate, Recipe, TableInfo, TableReader, parse_size};
+use caslet_store::{Predicate, Recipe, TableInfo, TableReader, gathered, parse_size};
 use caslet_values::{Error, Message, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -371,12 +371,7 @@ impl TableReader for Reader {
     }
 
     fn read(&self, slice: usize, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        let mut blocks = Vec::new();
-        self.fetch(slice, columns, &mut |block| {
-            blocks.push(block);
-            Ok(())
-        })?;
-        Ok(blocks)
+        gathered(|take| self.fetch(slice, columns, take))
     }
 
     fn stream(

@@ -8,13 +8,14 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::i256;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray};
-use arrow_buffer::{ArrowNativeType, BooleanBufferBuilder, Buffer, NullBuffer};
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
-use caslet_columns::{Column, TextBuilder, arrow_error};
+use caslet_columns::{Column, arrow_error};
 use caslet_values::{Error, Result, trim_blanks};
 
 use super::text::{self, MICROS_PER_DAY};
+use super::texts::{Texts, as_strings, tight};
 use super::{Loss, Losses};
 use crate::types::{Field, SqlType};
 
@@ -28,7 +29,7 @@ pub enum Values {
     Double(Vec<f64>),
     Decimal(Vec<i128>),
     Wide(Vec<i256>),
-    Bytes(TextBuilder),
+    Bytes(Texts),
 }
 
 pub struct Builder {
@@ -36,9 +37,6 @@ pub struct Builder {
     pub values: Values,
     pub losses: Losses,
     null_rows: Vec<usize>,
-    /// Of the text that does not fit in its view.
-    long_bytes: usize,
-    is_ascii: bool,
 }
 
 /// Evaluates `$body` with `$vector` as whichever vector of numbers it is.
@@ -67,7 +65,7 @@ impl Builder {
             DataType::Float64 => Values::Double(Vec::new()),
             DataType::Decimal128(..) => Values::Decimal(Vec::new()),
             DataType::Decimal256(..) => Values::Wide(Vec::new()),
-            DataType::Utf8View | DataType::BinaryView => Values::Bytes(TextBuilder::default()),
+            DataType::Utf8View | DataType::BinaryView => Values::Bytes(Texts::default()),
             _ => Values::Long(Vec::new()),
         };
         Self {
@@ -75,32 +73,27 @@ impl Builder {
             values,
             losses: Losses::default(),
             null_rows: Vec::new(),
-            long_bytes: 0,
-            is_ascii: true,
         }
     }
 
-    /// Makes room for `rows` in all, whose text is like that of the `seen` rows so far.
-    pub fn reserve(&mut self, rows: usize, seen: usize) {
-        let more = rows.saturating_sub(seen);
-        with_numbers!(&mut self.values, vector => vector.reserve_exact(more),
-        Values::Flags(flags) => flags.reserve_exact(more),
-        Values::Bytes(texts) => {
-            let per_row = self.long_bytes.div_ceil(seen.max(1));
-            let so_far = texts.finish();
-            *texts = TextBuilder::for_lengths(rows, std::iter::once(per_row * rows * 9 / 8));
-            so_far.as_binary_view().iter().flatten().for_each(|text| texts.push_untrimmed(text));
-        });
+    /// Makes room for this many more rows.
+    pub fn reserve(&mut self, rows: usize) {
+        with_numbers!(&mut self.values, vector => vector.reserve_exact(rows),
+            Values::Flags(flags) => flags.reserve_exact(rows),
+            Values::Bytes(texts) => texts.views.reserve_exact(rows));
     }
 
     pub fn long_bytes(&self) -> usize {
-        self.long_bytes
+        match &self.values {
+            Values::Bytes(texts) => texts.long_bytes(),
+            _ => 0,
+        }
     }
 
     pub fn null(&mut self) {
         let row = with_numbers!(&mut self.values, vector => { vector.push(Default::default()); vector.len() },
             Values::Flags(flags) => { flags.push(false); flags.len() },
-            Values::Bytes(texts) => { texts.push_untrimmed(b""); texts.len() });
+            Values::Bytes(texts) => { texts.views.push(0); texts.views.len() });
         self.null_rows.push(row - 1);
     }
 
@@ -122,42 +115,40 @@ impl Builder {
     }
 
     /// A whole number, or the days or microseconds of a date or time.
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self, value: i64) -> Result<()> {
         match &mut self.values {
             Values::Long(values) => values.push(value),
             Values::Int(values) if i32::try_from(value).is_ok() => values.push(value as i32),
             Values::Short(values) if i16::try_from(value).is_ok() => values.push(value as i16),
             Values::Flags(flags) => flags.push(value != 0),
-            _ => return self.text(itoa::Buffer::new().format(value).as_bytes()),
+            _ => return self.print(value),
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn float(&mut self, value: f64) -> Result<()> {
         match &mut self.values {
             Values::Double(values) if value.is_finite() => values.push(value),
             Values::Single(values) if value.is_finite() => values.push(value as f32),
-            _ => return self.text(value.to_string().as_bytes()),
+            _ => return self.print(value),
         }
         Ok(())
     }
 
     /// Text or bytes, or any other value as it is printed.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, bytes: &[u8]) -> Result<()> {
         let Values::Bytes(texts) = &mut self.values else {
-            return self.parse(String::from_utf8_lossy(bytes).trim());
+            return self.parse(bytes);
         };
         let bytes = if matches!(self.field.sql_type, SqlType::Char(_)) {
             trim_blanks(bytes)
         } else {
             bytes
         };
-        self.is_ascii &= bytes.is_ascii();
-        self.long_bytes += if bytes.len() > 12 { bytes.len() } else { 0 };
-        texts.push_untrimmed(bytes);
+        texts.push(bytes);
         Ok(())
     }
 
@@ -170,7 +161,16 @@ impl Builder {
         Ok(())
     }
 
-    fn parse(&mut self, printed: &str) -> Result<()> {
+    /// Keeps the rare ways out of the connectors' loops.
+    #[inline(never)]
+    fn print(&mut self, value: impl ToString) -> Result<()> {
+        self.text(value.to_string().as_bytes())
+    }
+
+    #[inline(never)]
+    fn parse(&mut self, bytes: &[u8]) -> Result<()> {
+        let printed = String::from_utf8_lossy(bytes);
+        let printed = printed.trim();
         let sql_type = self.field.sql_type;
         if text::is_not_finite(printed) {
             self.lose(Loss::NotFinite);
@@ -287,14 +287,6 @@ impl Builder {
 
     /// Takes the `rows` values so far.
     pub fn finish(&mut self, rows: usize) -> Result<ArrayRef> {
-        fn buffer<T: ArrowNativeType>(values: &mut Vec<T>) -> Buffer {
-            let values = take(values);
-            Buffer::from_vec(if values.len() < values.capacity() {
-                values.clone()
-            } else {
-                values
-            })
-        }
         let nulls = (!self.null_rows.is_empty()).then(|| {
             let mut present = BooleanBufferBuilder::new(rows);
             present.append_n(rows, true);
@@ -303,16 +295,14 @@ impl Builder {
                 .for_each(|row| present.set_bit(row, false));
             NullBuffer::new(present.finish())
         });
-        let data = with_numbers!(&mut self.values, vector => buffer(vector),
+        let data = with_numbers!(&mut self.values, vector => tight(vector),
         Values::Flags(flags) => return Ok(Arc::new(BooleanArray::new(take(flags).into(), nulls))),
         Values::Bytes(texts) => {
-            let texts = tight(texts.finish().as_binary_view(), nulls);
-            self.long_bytes = 0;
-            return match (self.field.sql_type, std::mem::replace(&mut self.is_ascii, true)) {
-                (SqlType::Binary, _) => Ok(Arc::new(texts)),
-                // SAFETY: ASCII is UTF-8.
-                (_, true) => Ok(Arc::new(unsafe { texts.to_string_view_unchecked() })),
-                (_, false) => as_strings(texts, &self.field.name),
+            let texts = texts.finish(nulls);
+            return if self.field.sql_type == SqlType::Binary {
+                Ok(Arc::new(texts))
+            } else {
+                as_strings(texts, &self.field.name)
             };
         });
         let data = ArrayData::builder(self.field.sql_type.arrow())
@@ -321,33 +311,6 @@ impl Builder {
             .nulls(nulls)
             .build();
         data.map(make_array).map_err(arrow_error)
-    }
-}
-
-/// A copy in buffers of just the right size. An allocator shrinks a buffer in place, and keeps all of its memory.
-fn tight(texts: &BinaryViewArray, nulls: Option<NullBuffer>) -> BinaryViewArray {
-    let buffers: Vec<Buffer> = texts
-        .data_buffers()
-        .iter()
-        .map(|buffer| Buffer::from_vec(buffer.to_vec()))
-        .collect();
-    // SAFETY: the views and buffers are copies of those of a valid array.
-    unsafe { BinaryViewArray::new_unchecked(texts.views().to_vec().into(), buffers, nulls) }
-}
-
-pub fn with_nulls(texts: &BinaryViewArray, nulls: Option<NullBuffer>) -> BinaryViewArray {
-    // SAFETY: the views and buffers are those of a valid array.
-    unsafe {
-        BinaryViewArray::new_unchecked(texts.views().clone(), texts.data_buffers().to_vec(), nulls)
-    }
-}
-
-pub fn as_strings(texts: BinaryViewArray, column: &str) -> Result<ArrayRef> {
-    match texts.to_string_view() {
-        Ok(strings) => Ok(Arc::new(strings)),
-        Err(_) => Err(Error::user(format!(
-            "The column {column} holds text that is not UTF-8."
-        ))),
     }
 }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod loss;
 pub mod text;
+mod texts;
 
 use std::collections::HashSet;
 
@@ -16,13 +17,16 @@ use crate::connectors::Sink;
 use crate::dialect::Dialect;
 use crate::login::Login;
 use crate::types::Field;
-pub use builder::{Builder, Values, as_strings, cast_exactly, with_nulls};
+pub use builder::{Builder, Values, cast_exactly};
 pub use loss::{Loss, Losses};
+pub use texts::{as_strings, with_nulls};
 
-const BLOCK_ROWS: usize = 1 << 16;
+/// Each reader holds a block's buffers beyond the table itself. An allocator gives a large buffer whole pages, after a
+/// header, so a power of two would waste most of one.
+const BLOCK_ROWS: usize = (1 << 15) - 512;
 const BLOCK_CELLS: usize = 1 << 21;
 const BLOCK_TEXT_BYTES: usize = 32 << 20;
-/// The rows from which the size of a block's text is guessed, and how often its real size is looked at.
+/// The rows from which those of a block are guessed, and how often the size of its text is looked at.
 const SAMPLE_ROWS: usize = 256;
 
 /// What programs see of these columns. Names that differ only in case get a number, as in SAS/ACCESS.
@@ -90,12 +94,13 @@ impl Rows {
             let rows = self.limit.min(BLOCK_TEXT_BYTES / (bytes / SAMPLE_ROWS + 1));
             self.columns
                 .iter_mut()
-                .for_each(|column| column.reserve(rows, SAMPLE_ROWS));
+                .for_each(|column| column.reserve(rows.saturating_sub(SAMPLE_ROWS)));
         }
         bytes >= BLOCK_TEXT_BYTES
     }
 
     /// Ends the row, and hands the block over if it is full.
+    #[inline]
     pub fn end_row_into(&mut self, sink: &mut dyn Sink) -> Result<()> {
         if self.end_row() {
             self.flush(sink)

@@ -12,12 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use super::values::Conversion;
 use crate::catalog::Table;
+use crate::dialect::POSTGRES;
 use crate::login::Link;
+use crate::options::Connector;
 use crate::rows::Losses;
 use crate::types::Field;
 
 /// Larger blocks are cut, so that they can be shared out.
 const PIECE_ROWS: usize = 1 << 15;
+/// Where a piece is no statement of its own, small ones let all lanes end together.
+const STREAMED_PIECE_ROWS: usize = 1 << 12;
 
 /// The staging table, and the columns that fill its fields.
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,13 +45,22 @@ type Piece = Option<RecordBatch>;
 pub struct Lanes {
     queue: Option<SyncSender<Piece>>,
     threads: Vec<JoinHandle<Result<(Link, Receipt)>>>,
+    piece_rows: usize,
 }
 
 impl Lanes {
     pub fn start(links: Vec<Link>, staging: &Staging) -> Result<Self> {
         let (sender, receiver) = sync_channel(2 * links.len());
         let receiver = Arc::new(Mutex::new(receiver));
+        let streams = |link: &Link| {
+            *link.dialect == POSTGRES && link.login.settings.connector == Connector::Native
+        };
         let mut lanes = Self {
+            piece_rows: if links.iter().all(streams) {
+                STREAMED_PIECE_ROWS
+            } else {
+                PIECE_ROWS
+            },
             queue: Some(sender),
             threads: Vec::new(),
         };
@@ -67,8 +80,8 @@ impl Lanes {
 
     pub fn write(&mut self, blocks: Vec<RecordBatch>) -> Result<()> {
         for block in blocks {
-            for start in (0..block.num_rows()).step_by(PIECE_ROWS) {
-                let piece = block.slice(start, PIECE_ROWS.min(block.num_rows() - start));
+            for start in (0..block.num_rows()).step_by(self.piece_rows) {
+                let piece = block.slice(start, self.piece_rows.min(block.num_rows() - start));
                 // A lane ends early only by failing.
                 if self.threads.iter().any(JoinHandle::is_finished) || !self.send(Some(piece)) {
                     return Err(self.cause_of_failure());

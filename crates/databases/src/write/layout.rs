@@ -21,6 +21,7 @@ static TYPE_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
+pub const NOT_NULL: &str = " NOT NULL";
 /// The bytes of VARCHAR columns that leave room for the others in MySQL's row.
 const MYSQL_ROW_BYTES: u32 = 48_000;
 
@@ -112,38 +113,66 @@ pub fn appended_fields(link: &mut Link, columns: &[Column], target: &Table) -> R
     Ok(fields)
 }
 
-/// The types that DBTYPE= gives, by the places of their fields.
-pub fn given_types(link: &Link, fields: &[Field], table: &Table) -> Result<Vec<(usize, String)>> {
+/// The pairs of an option of the form `(column=value ...)`.
+fn by_column(link: &Link, option: &str) -> Result<Vec<[String; 2]>> {
     let options = &link.login.settings.options;
-    let words: Vec<String> = match options.get("dbtype") {
-        Some(Value::Object(types)) => types
+    let words: Vec<String> = match options.get(option) {
+        Some(Value::Object(values)) => values
             .iter()
             .flat_map(|(name, given)| [name.clone(), given.as_str().unwrap_or_default().to_owned()])
             .collect(),
         _ => options
-            .list("dbtype")?
+            .list(option)?
             .unwrap_or_default()
             .into_iter()
             .filter(|word| word != "=")
             .collect(),
     };
-    let (pairs, []) = words.as_chunks() else {
-        return Err(Error::user(
-            "The option DBTYPE must have the form (column='type' ...).",
-        ));
-    };
-    let place = |[name, given]: &[String; 2]| {
-        let field = find_field(fields, name, table, link.dialect)?;
-        crate::read::filter::check_fragment(given, "type of DBTYPE", link.dialect)?;
-        Ok((
+    match words.as_chunks() {
+        (pairs, []) => Ok(pairs.to_vec()),
+        _ => Err(Error::user(format!(
+            "The option {option} must have the form (column=value ...)."
+        ))),
+    }
+}
+
+/// Spells the fields of a new table as DBTYPE= and DBNULL= say.
+pub fn apply_options(link: &Link, fields: &mut [Field], table: &Table) -> Result<()> {
+    let dialect = link.dialect;
+    let place_of = |fields: &[Field], name: &str| {
+        let found = find_field(fields, name, table, dialect)?;
+        Ok::<_, Error>(
             fields
                 .iter()
-                .position(|other| other == field)
+                .position(|field| field == found)
                 .unwrap_or_default(),
-            given.clone(),
-        ))
+        )
     };
-    pairs.iter().map(place).collect()
+    for [name, given] in by_column(link, "DBTYPE")? {
+        crate::read::filter::check_fragment(&given, "type of DBTYPE", dialect)?;
+        fields[place_of(fields, &name)?].spelling = Some(given);
+    }
+    let mut takes_nulls = vec![true; fields.len()];
+    for [name, given] in by_column(link, "DBNULL")? {
+        let takes = match given.to_uppercase().as_str() {
+            "YES" => true,
+            "NO" => false,
+            _ => return Err(Error::user("The values of DBNULL must be YES or NO.")),
+        };
+        if name.eq_ignore_ascii_case("_ALL_") {
+            takes_nulls.fill(takes);
+        } else {
+            takes_nulls[place_of(fields, &name)?] = takes;
+        }
+    }
+    for (field, _) in fields
+        .iter_mut()
+        .zip(takes_nulls)
+        .filter(|(_, takes)| !takes)
+    {
+        field.spelling = Some(dialect.type_name(field) + NOT_NULL);
+    }
+    Ok(())
 }
 
 pub fn create_statement(

@@ -103,7 +103,10 @@ impl Writer {
         let schema = Schema::of_source(&mut link)?;
         let old = schema.find(name, dialect)?;
         // A libref replaces a table, with its indexes and triggers, only when told to.
-        let keeps_old = settings.has("libref") && settings.options.flag("replace")? != Some(true);
+        let keeps_old = !settings
+            .options
+            .flag("replace")?
+            .unwrap_or(!settings.has("libref"));
         let appends = if_exists == IfExists::Append && old.is_some();
         match &old {
             _ if columns.is_empty() => {
@@ -112,7 +115,7 @@ impl Writer {
                 )));
             }
             Some(old) if if_exists == IfExists::Fail || (keeps_old && !appends) => {
-                let help = if settings.has("libref") {
+                let help = if keeps_old {
                     "Drop it first, or use the data set option REPLACE=YES."
                 } else {
                     "Use REPLACE to overwrite it."
@@ -145,9 +148,7 @@ impl Writer {
         filter::check_fragment(&table_options, "option DBCREATE_TABLE_OPTS", dialect)?;
 
         let (mut wanted, mut staged) = (fields.clone(), fields.clone());
-        for (place, spelling) in layout::given_types(&link, &fields, &target)? {
-            wanted[place].spelling = Some(spelling);
-        }
+        layout::apply_options(&link, &mut wanted, &target)?;
         for field in staged
             .iter_mut()
             .filter(|field| !link.connection.loads(field.sql_type))
@@ -311,8 +312,12 @@ impl Writer {
 /// Whether DBTYPE= gave a text column a type that is no string.
 fn is_typed_apart(field: &Field) -> bool {
     field.spelling.as_ref().is_some_and(|spelling| {
-        ["uuid", "json", "jsonb", "xml", "date", "inet"]
-            .contains(&spelling.to_ascii_lowercase().as_str())
+        ["uuid", "json", "jsonb", "xml", "date", "inet"].contains(
+            &spelling
+                .trim_end_matches(layout::NOT_NULL)
+                .to_ascii_lowercase()
+                .as_str(),
+        )
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use caslet_columns::{Column, find_column};
 use caslet_engine::scan;
 use caslet_sql::Change;
-use caslet_store::{MemoryTable, TableInfo, TableReader, WriteOptions};
+use caslet_store::{MemoryTable, TableInfo, TableReader, TableWriter, WriteOptions};
 use caslet_syntax::common::{Name, TableOptions, TableRef};
 use caslet_syntax::sql::{Alteration, Assignment, ColumnDefinition, Expr, InsertedRows, Modifiers};
 use caslet_values::{Error, Kind, Result};
@@ -72,18 +72,60 @@ impl Sql<'_> {
         if let Some(added) = added.filter(|_| library.write_options().contains(&"APPEND")) {
             (rows, options.options) = (added, vec![("APPEND".to_owned(), vec!["YES".to_owned()])]);
         }
-        let mut writer = library.create(&name, info, &options)?;
-        scan::copy(&session.engine, &*rows, &mut *writer)?;
+        self.write(library.create(&name, info, &options)?, &*rows)?;
+        self.session.keep_rules(&target.member, rules)
+    }
+
+    fn write(&self, mut writer: Box<dyn TableWriter>, rows: &dyn TableReader) -> Result<()> {
+        let session = self.session;
+        scan::copy(&session.engine, rows, &mut *writer)?;
         session.engine.cancel.check()?;
         writer
             .commit()?
             .into_iter()
             .for_each(|note| session.note(note));
-        self.session.keep_rules(&target.member, rules)
+        Ok(())
+    }
+
+    /// The target of an INSERT, which in a database takes the data set options that its library does.
+    fn insertion_target(&self, table: &TableRef) -> Result<Target> {
+        let (session, member) = (self.session, self.member(&table.name)?);
+        let own = TableOptions {
+            others: table.options.others.clone(),
+            ..TableOptions::default()
+        };
+        if own.others.is_empty() || own != table.options || !session.is_in_database(&member)? {
+            return self.target(table);
+        }
+        let found = session.find_target(&member, &own)?;
+        Ok(Target {
+            table: found.ok_or_else(|| session.no_such_table(&member).at(table.name.span))?,
+            rules: Rules::default(),
+            member,
+        })
+    }
+
+    /// The database fills the columns that are left out.
+    fn add_in_database(
+        &self,
+        member: &Member,
+        given: &TableOptions,
+        rows: &dyn TableReader,
+    ) -> Result<()> {
+        let (session, (library, name)) = (self.session, self.session.home_of(member)?);
+        let mut options = session.write_options(library.as_ref(), given)?;
+        options
+            .options
+            .push(("APPEND".to_owned(), vec!["YES".to_owned()]));
+        self.write(library.create(&name, rows.info().clone(), &options)?, rows)
     }
 
     pub fn insert(&self, table: &TableRef, names: &[Name], rows: &InsertedRows) -> Result<u64> {
-        let (target, catalog, engine) = (self.target(table)?, self.librefs(), &self.session.engine);
+        let (target, catalog, engine) = (
+            self.insertion_target(table)?,
+            self.librefs(),
+            &self.session.engine,
+        );
         let (context, columns) = (self.context(&catalog), target.table.info().columns.clone());
         let places = if names.is_empty() {
             Ok((0..columns.len()).collect())
@@ -157,7 +199,27 @@ impl Sql<'_> {
             TableInfo::new(columns),
         );
         let added: Table = Arc::new(added);
+        let note = format!("{} inserted into {member}.", rows_were(count));
         let mut all = scan::stacked(&info, &[target.table.clone(), added.clone()]);
+        if self.session.is_in_database(&member)? {
+            self.session.check_rules(target.rules, &all)?;
+            let is_given = |(place, column): &(usize, Column)| match rows {
+                InsertedRows::Set(rows) => rows
+                    .iter()
+                    .flatten()
+                    .any(|set| column.is_named(&set.column.text)),
+                _ => places.contains(place),
+            };
+            let given = info
+                .columns
+                .into_iter()
+                .enumerate()
+                .filter(is_given)
+                .collect();
+            self.add_in_database(&member, &table.options, &*scan::selected(added, given))?;
+            self.session.note(note);
+            return Ok(count);
+        }
         // Many small inserts would otherwise leave a block for each.
         if target
             .table
@@ -171,8 +233,7 @@ impl Sql<'_> {
             )?);
         }
         self.rewrite(target, all, Some(added))?;
-        self.session
-            .note(format!("{} inserted into {member}.", rows_were(count)));
+        self.session.note(note);
         Ok(count)
     }
 

@@ -37,6 +37,11 @@ pub fn change_in_database(
     let target = database.table_sql(&place.member, context.host)?;
     let target = target
         .ok_or_else(|| Error::user(format!("The table {} no longer exists.", place.member)))?;
+    if target.starts_with('(') {
+        return Err(Error::unsupported(
+            "UPDATE and DELETE through a libref that has DBMSWHERE=",
+        ));
+    }
     let (writer, columns) = (Writer::new(context, database), table.info().columns.clone());
     let statement = with_binder(context, |binder| {
         let outputs = binder.scan(change.name.to_owned(), table).outputs;

@@ -1,7 +1,7 @@
 //! `table.fillHistogram`, which writes the bounds that `useMetaTable` slices a database's table by.
 
-use caslet_databases::fill_histogram;
-use caslet_values::{Error, Result};
+use caslet_store::HistogramOrder;
+use caslet_values::Result;
 
 use super::{CASLIB, SET};
 use crate::files::{SOURCE_OPTIONS, source_options};
@@ -37,13 +37,6 @@ fn fill(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
         call.session.caslib(arguments.name("caslib"))?,
         arguments.required_name("path")?,
     );
-    let definition = caslib.source_definition(call.session)?;
-    if caslet_databases::srctype(&definition.srctype).is_none() {
-        return Err(Error::user(format!(
-            "The caslib {} is no database, and so has no histogram table.",
-            caslib.name()
-        )));
-    }
     let whole = |number: f64| {
         if number.fract() == 0.0 {
             number as usize
@@ -55,21 +48,18 @@ fn fill(call: &mut Call<'_>, arguments: &Arguments) -> Result<()> {
     if splits.is_empty() {
         splits.extend(DEFAULT_SPLITS);
     }
+    let order = HistogramOrder {
+        table: name.to_owned(),
+        column: arguments.name("column").map(str::to_owned),
+        splits,
+    };
     let options = source_options(arguments)?;
     let filled = caslib.request(
         (call.session, call.host()),
         Use::Write,
         name,
         &options,
-        |_, request| {
-            fill_histogram(
-                &definition,
-                name,
-                arguments.name("column"),
-                &splits,
-                request,
-            )
-        },
+        |source, request| source.fill_histogram(&order, request),
     )?;
     let mut rows = Vec::new();
     for (split, bounds) in &filled.bounds {

@@ -16,7 +16,7 @@ use arrow_schema::{ArrowError, DataType, Schema, SchemaRef, TimeUnit};
 use caslet_columns::block;
 use caslet_values::{Error, Result};
 
-use super::{Blocks, Connection, Sink, Texts, insert_statement, selected_through_driver};
+use super::{Blocks, Connection, Sink, Texts, insert_of_parameters, selected_through_driver};
 use crate::catalog::Table;
 use crate::dialect::{Dialect, MYSQL, POSTGRES, SQLITE};
 use crate::login::Login;
@@ -356,7 +356,7 @@ impl Connection for Odbc {
         blocks: Blocks<'_>,
         trace: &dyn Fn(&str) -> Result<()>,
     ) -> Result<()> {
-        let sql = insert_statement(&self.login, table, fields, &vec!["?"; fields.len()], 1);
+        let sql = insert_of_parameters(&self.login, table, fields);
         trace(&sql)?;
         // One commit is quicker than one a row. The staging table does not depend on it.
         if self.connection.set_autocommit(false).is_err() {

@@ -1,11 +1,15 @@
 //! PostgreSQL's binary COPY format, to and from Arrow.
 
+use arrow::array::ByteView;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Date32Type, Decimal128Type, DurationMicrosecondType, Float32Type, Float64Type, Int16Type,
-    Int32Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
+    BinaryViewType, ByteViewType, Date32Type, Decimal128Type, DurationMicrosecondType, Float32Type,
+    Float64Type, Int16Type, Int32Type, Int64Type, StringViewType, Time64MicrosecondType,
+    TimestampMicrosecondType,
 };
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
+use arrow_buffer::Buffer;
+use caslet_columns::INLINE_BYTES;
 use caslet_values::{Error, Result};
 
 use crate::rows::text::MICROS_PER_DAY;
@@ -173,7 +177,70 @@ fn encode_decimal(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
 }
 
 /// Appends the length and bytes of one row's value, which is not null.
-type Encoder<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+type Encode<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+
+/// The commonest types take no call.
+enum Encoder<'a> {
+    /// Values of eight bytes, and what to take from each.
+    Words(&'a [i64], i64),
+    Views(&'a [u128], &'a [Buffer]),
+    Other(Encode<'a>),
+}
+
+impl<'a> Encoder<'a> {
+    fn words<T: ArrowPrimitiveType>(array: &'a ArrayRef, epoch: i64) -> Self {
+        Self::Words(
+            array.as_primitive::<T>().values().inner().typed_data(),
+            epoch,
+        )
+    }
+
+    fn views<T: ByteViewType>(array: &'a ArrayRef) -> Self {
+        let texts = array.as_byte_view::<T>();
+        Self::Views(texts.views(), texts.data_buffers())
+    }
+
+    fn new(array: &'a ArrayRef, field: &'a Field) -> Self {
+        match field.sql_type {
+            SqlType::Int64 => Self::words::<Int64Type>(array, 0),
+            SqlType::Float64 | SqlType::Numeric => Self::words::<Float64Type>(array, 0),
+            SqlType::Time => Self::words::<Time64MicrosecondType>(array, 0),
+            SqlType::Timestamp | SqlType::Instant => {
+                Self::words::<TimestampMicrosecondType>(array, EPOCH_MICROS)
+            }
+            SqlType::Binary => Self::views::<BinaryViewType>(array),
+            _ => by_call(array, field)
+                .map_or_else(|| Self::views::<StringViewType>(array), Self::Other),
+        }
+    }
+
+    #[inline(always)]
+    fn push(&self, row: usize, out: &mut Vec<u8>) -> Result<()> {
+        // Sixteen bytes that start with a length are one store, and what is too much is cut off again.
+        let mut push_short = |length: u32, bytes: u128| {
+            let end = out.len() + 4 + length as usize;
+            out.extend_from_slice(&(u128::from(length.swap_bytes()) | bytes << 32).to_le_bytes());
+            out.truncate(end);
+        };
+        match self {
+            Self::Words(words, epoch) => {
+                let word = words[row].saturating_sub(*epoch) as u64;
+                push_short(8, word.swap_bytes().into());
+            }
+            Self::Views(views, buffers) => {
+                let (length, view) = (views[row] as u32, ByteView::from(views[row]));
+                if length as usize <= INLINE_BYTES {
+                    push_short(length, views[row] >> 32);
+                } else {
+                    let buffer = &buffers[view.buffer_index as usize];
+                    push_cell(&buffer[view.offset as usize..][..length as usize], out)?;
+                }
+            }
+            Self::Other(encode) => encode(row, out)?,
+        }
+        Ok(())
+    }
+}
 
 #[inline(always)]
 fn push_cell(bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
@@ -185,34 +252,27 @@ fn push_cell(bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
 fn fixed<T: ArrowPrimitiveType, const N: usize>(
     array: &ArrayRef,
     bytes: impl Fn(T::Native) -> [u8; N] + 'static,
-) -> Encoder<'_> {
+) -> Encode<'_> {
     let values: &[T::Native] = array.as_primitive::<T>().values();
     Box::new(move |row, out| push_cell(&bytes(values[row]), out))
 }
 
-fn encoder<'a>(array: &'a ArrayRef, field: &'a Field) -> Encoder<'a> {
-    match field.sql_type {
+/// `None` for text.
+fn by_call<'a>(array: &'a ArrayRef, field: &'a Field) -> Option<Encode<'a>> {
+    Some(match field.sql_type {
         SqlType::Boolean => {
             Box::new(|row, out| push_cell(&[array.as_boolean().value(row).into()], out))
         }
         SqlType::Int16 => fixed::<Int16Type, _>(array, i16::to_be_bytes),
         SqlType::Int32 => fixed::<Int32Type, _>(array, i32::to_be_bytes),
-        SqlType::Int64 => fixed::<Int64Type, _>(array, i64::to_be_bytes),
         SqlType::Float32 => fixed::<Float32Type, _>(array, f32::to_be_bytes),
-        SqlType::Float64 | SqlType::Numeric => fixed::<Float64Type, _>(array, f64::to_be_bytes),
         SqlType::Date => {
             fixed::<Date32Type, _>(array, |days| days.saturating_sub(EPOCH_DAYS).to_be_bytes())
         }
-        SqlType::Time => fixed::<Time64MicrosecondType, _>(array, i64::to_be_bytes),
         // An interval is microseconds, then days and months.
         SqlType::Duration => fixed::<DurationMicrosecondType, _>(array, |micros| {
             (i128::from(micros) << 64).to_be_bytes()
         }),
-        SqlType::Timestamp | SqlType::Instant => {
-            fixed::<TimestampMicrosecondType, _>(array, |micros| {
-                micros.saturating_sub(EPOCH_MICROS).to_be_bytes()
-            })
-        }
         SqlType::Decimal { scale, .. } => {
             let values = array.as_primitive::<Decimal128Type>().values();
             Box::new(move |row, out| {
@@ -220,7 +280,6 @@ fn encoder<'a>(array: &'a ArrayRef, field: &'a Field) -> Encoder<'a> {
                 Ok(())
             })
         }
-        SqlType::Binary => Box::new(|row, out| push_cell(array.as_binary_view().value(row), out)),
         SqlType::Uuid => Box::new(|row, out| {
             let text = array.as_string_view().value(row);
             let parsed = uuid::Uuid::try_parse(text.trim()).map_err(|_| {
@@ -238,11 +297,8 @@ fn encoder<'a>(array: &'a ArrayRef, field: &'a Field) -> Encoder<'a> {
                 out,
             )
         }),
-        _ => {
-            let texts = array.as_string_view();
-            Box::new(|row, out| push_cell(texts.value(row).as_bytes(), out))
-        }
-    }
+        _ => return None,
+    })
 }
 
 pub fn encode(block: &RecordBatch, fields: &[Field]) -> Result<Vec<u8>> {
@@ -250,16 +306,16 @@ pub fn encode(block: &RecordBatch, fields: &[Field]) -> Result<Vec<u8>> {
         .columns()
         .iter()
         .zip(fields)
-        .map(|(array, field)| (array.nulls(), encoder(array, field)))
+        .map(|(array, field)| (array.nulls(), Encoder::new(array, field)))
         .collect();
     let mut out = Vec::with_capacity(block.num_rows() * (2 + 20 * fields.len()));
     for row in 0..block.num_rows() {
         out.extend_from_slice(&(fields.len() as u16).to_be_bytes());
-        for (nulls, encode) in &columns {
+        for (nulls, encoder) in &columns {
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
                 out.extend_from_slice(&(-1_i32).to_be_bytes());
             } else {
-                encode(row, &mut out)?;
+                encoder.push(row, &mut out)?;
             }
         }
     }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use caslet_actions::{Naming, database_table_options, open_source, sign_for_agents, srctype};
 use caslet_sources::{Format, LibraryOptions, Location, SourceLibrary, check_folder, open_library};
-use caslet_store::{DataSource, Library, Request, SourceDefinition, SourceOptions};
-use caslet_syntax::common::TableRef;
+use caslet_store::{DataSource, Library, Request, SourceDefinition, SourceOptions, TableReader};
+use caslet_syntax::common::{TableOptions, TableRef};
 use caslet_syntax::{Cursor, Token, TokenKind};
 use caslet_values::{Error, Result};
 
 use crate::Session;
 use crate::procs::{has_name, option_value, value_text};
-use crate::tables::OpenTable;
+use crate::tables::{Member, OpenTable};
 
 const SKIPPED: &str = "CVPBYTES|CVPMULTIPLIER|CVPMULT|CVPENGINE|EXTENDOBSCOUNTER|FILELOCKS|FILELOCKWAIT|OUTREP|POINTOBS|USEDIRECTIO";
 
@@ -84,6 +84,9 @@ fn database_options(engine: &str, cursor: &mut Cursor<'_>) -> Result<(SourceDefi
     let mut options = given.options.clone();
     if let Some(path) = path {
         options.set("path", path);
+    }
+    if given.read_only {
+        options.set("access", "readonly");
     }
     options.set("libref", true);
     Ok((
@@ -254,6 +257,41 @@ impl Session {
             },
             taken,
         )))
+    }
+
+    /// Whether the member is of a database, whose tables have keys, defaults and grants that writing them anew would lose.
+    pub(crate) fn is_in_database(&self, member: &Member) -> Result<bool> {
+        Ok(is_database(self.home_of(member)?.0.engine()))
+    }
+
+    /// The table that writing to `member` under these options would add to.
+    pub(crate) fn find_target(
+        &self,
+        member: &Member,
+        given: &TableOptions,
+    ) -> Result<Option<Arc<dyn TableReader>>> {
+        let (library, name) = self.home_of(member)?;
+        let mut options = SourceOptions::default();
+        for option in ["SCHEMA", "QUALIFIER"]
+            .into_iter()
+            .filter_map(|name| given.other(name))
+        {
+            set_option(&mut options, &option.name.upper(), &option.value);
+        }
+        match library
+            .source()
+            .filter(|_| is_database(library.engine()) && !options.is_empty())
+        {
+            Some(source) => source.open(
+                &name,
+                Request {
+                    options: &options,
+                    readers: 1,
+                    host: self,
+                },
+            ),
+            None => self.find_table(member),
+        }
     }
 
     /// Logs what the sources of librefs have had to say.

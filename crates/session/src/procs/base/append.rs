@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use caslet_columns::Column;
-use caslet_engine::scan;
+use caslet_engine::scan::{self, OnAbsent};
 use caslet_store::TableInfo;
-use caslet_syntax::common::{Name, RawOption, TableRef, Where};
+use caslet_syntax::common::{Name, RawOption, TableOptions, TableRef, Where};
 use caslet_syntax::tokenize;
 use caslet_values::{Error, Result};
 
@@ -54,13 +54,25 @@ pub(super) fn append(
     let takes_appends = library.write_options().contains(&"APPEND");
     // Other systems rely on the types of a Delta or database table, whose writer converts the new rows or refuses them.
     let keeps_types = takes_appends && !matches!(library.engine(), "CAS" | "PARQUET");
-    let (info, old) = match session.find_table(&member)? {
+    let is_in_database = session.is_in_database(&member)?;
+    let (info, old) = match session.find_target(&member, &base.options)? {
         None => {
             session.note("BASE data set does not exist. DATA file is being copied to BASE file.");
             (data.info().clone(), None)
         }
-        Some(old) => {
-            let given = &base.options;
+        Some(mut old) => {
+            let given = &mut base.options;
+            if is_in_database {
+                // The database fills the columns that are left out.
+                let choice = TableOptions {
+                    keep: given.keep.take(),
+                    drop: given.drop.take(),
+                    ..TableOptions::default()
+                };
+                let chosen =
+                    scan::chosen_columns(&old.info().columns, &choice, session, OnAbsent::Error)?;
+                old = scan::selected(old, chosen);
+            }
             if given.keep.is_some()
                 || given.drop.is_some()
                 || given.filter.is_some()
@@ -93,21 +105,26 @@ pub(super) fn append(
         && old.as_ref().is_some_and(|old| {
             keeps_types || old.info().columns == info.columns || library.engine() == "CAS"
         });
-    let option = if appends_itself { "APPEND" } else { "REPLACE" };
-    base.options.others.push(RawOption {
-        name: Name::new(option, base.name.span),
-        value: tokenize("yes")?.tokens,
-    });
+    // A database's table that has appeared meanwhile must not be replaced.
+    if appends_itself || !is_in_database {
+        let option = if appends_itself { "APPEND" } else { "REPLACE" };
+        base.options.others.push(RawOption {
+            name: Name::new(option, base.name.span),
+            value: tokenize("yes")?.tokens,
+        });
+    }
     let mut table = session.create_table(&base, info.clone())?;
     let columns = info.columns.len();
     let kept = match old {
-        Some(old) if appends_itself => scan::row_count(&session.engine, old.as_ref())?,
-        Some(old) => scan::copy(
+        // Counting would read the whole table.
+        Some(_) if is_in_database => None,
+        Some(old) if appends_itself => Some(scan::row_count(&session.engine, old.as_ref())?),
+        Some(old) => Some(scan::copy(
             &session.engine,
             scan::conformed(old, &info).as_ref(),
             &mut table.writer,
-        )?,
-        None => 0,
+        )?),
+        None => Some(0),
     };
     let added = scan::copy(
         &session.engine,
@@ -119,7 +136,7 @@ pub(super) fn append(
     session.commit_quietly(table)?;
     session.note(format!(
         "The data set {member} has {} observations and {columns} variables.",
-        kept + added
+        kept.map_or(".".to_owned(), |kept| (kept + added).to_string())
     ));
     rules.map_or(Ok(()), |rules| session.keep_rules(&member, rules))
 }

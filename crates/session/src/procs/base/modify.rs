@@ -56,6 +56,11 @@ pub(super) fn modify(
             .with_help("Use ALTERTABLE in PROC CASUTIL.")
             .at(given.name.span));
     }
+    if session.is_in_database(&member)? {
+        return Err(Error::unsupported("MODIFY on a database's table")
+            .with_help("Use EXECUTE in PROC SQL.")
+            .at(given.name.span));
+    }
     let mut reader = Arc::clone(&table.reader);
     let mut rules = rules_of(session, &member, reader.info());
     let mut indexes = Vec::new();
