@@ -21,6 +21,7 @@ pub fn three() -> Controller {
             key: key.clone(),
             engine,
             open_source: caslet_actions::open_source,
+            real_place: caslet_actions::real_place,
             leave,
         };
         std::thread::spawn(|| run_worker(options).unwrap())
