@@ -14,10 +14,9 @@ use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Schema, UInt16Type};
 use arrow::error::ArrowError;
 use arrow::ipc::CompressionType;
-use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 use caslet_columns::{TextBuilder, arrow_error};
-use caslet_store::{compacted, unnamed_block};
+use caslet_store::{compacted, decode_stream, unnamed_block};
 use caslet_values::{Error, Result};
 use foldhash::HashMap;
 
@@ -169,9 +168,7 @@ fn viewed(texts: &dyn Array, as_strings: bool) -> Option<ArrayRef> {
 
 fn unpacked(stream: &[u8]) -> Option<ArrayRef> {
     // A copy of its own is aligned, and keeps no larger buffer of the network alive in a table.
-    let column = StreamDecoder::new()
-        .decode(&mut Buffer::from(stream))
-        .ok()??;
+    let column = decode_stream(Buffer::from(stream)).ok()?.1?;
     let (name, array) = (
         column.schema_ref().fields().first()?.name(),
         column.columns().first()?,
