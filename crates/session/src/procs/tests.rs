@@ -9,11 +9,12 @@ use super::{all, first_name, has_name};
 use crate::{Session, Setup};
 
 /// The options that name what caslet always does, so that nothing needs to ask for them.
-const ALWAYS_SO: &str = "ASCENDING|AUTH_BASIC|COMPLETECOLS|DIG3SEP|EQUALS|FOLLOWLOC|HEADEROUT_OVERWRITE|LONG|NOCOMPLETEROWS|\
-    NODATE|NODETAILS|NODOUBLE|NOFEEDBACK|NOFLOW|NOPROMPT|NOSTIMER|NOWINDOWS|NO_COOKIES|SCAN|SESSION|TABLES|WALD|permType";
+const ALWAYS_SO: &str = "ASCENDING|AUTH_BASIC|COMPLETECOLS|DIG3SEP|EQUALS|FOLLOWLOC|FORCE|HEADEROUT_OVERWRITE|LONG|NODATE|\
+    NO_COOKIES|TABLES|WALD|permType";
 
 /// Those that are asked for by a name that is put together, as `rowFormat` is, or that describe what a program defines.
-const ASKED_INDIRECTLY: &str = "colFormat|colNBins|rowFormat|rowNBins|casOutTable|casTable";
+const ASKED_INDIRECTLY: &str = "colFormat|colNBins|rowFormat|rowNBins|casOutTable|casTable|\
+    P1|P5|P10|P20|P25|P30|P40|P50|P60|P70|P75|P80|P90|P95|P99";
 
 /// Each source file under these folders of `crates`, with its text.
 fn sources(folders: &[&str]) -> Vec<(PathBuf, String)> {
@@ -139,13 +140,19 @@ fn every_procedure_and_global_statement_refuses_what_it_does_not_know() {
     ];
     for program in steps.chain(statements.map(str::to_owned)) {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let setup = Setup::new(
-            Box::new(File::create(log.path()).unwrap()),
-            Box::new(std::io::sink()),
-        );
-        let session = Session::new(setup).unwrap();
-        session.run("test", program.as_bytes());
-        assert_eq!(session.finish().unwrap(), 2, "{program}");
+        let run = || {
+            let setup = Setup::new(
+                Box::new(File::create(log.path()).unwrap()),
+                Box::new(std::io::sink()),
+            );
+            let session = Session::new(setup).unwrap();
+            session.run("test", program.as_bytes());
+            session.finish().unwrap()
+        };
+        let thread = std::thread::Builder::new().stack_size(crate::STACK_BYTES);
+        let code =
+            std::thread::scope(|scope| thread.spawn_scoped(scope, run).unwrap().join().unwrap());
+        assert_eq!(code, 2, "{program}");
         let log = fs::read_to_string(log.path()).unwrap().to_uppercase();
         let names_it = |line: &str| line.starts_with("ERROR") && line.contains("ZORK");
         assert!(log.lines().any(names_it), "{log}");
