@@ -164,3 +164,16 @@ def test_a_program_past_a_limit_is_refused(tmp_path: Path, name: str) -> None:
 def test_repeat_stops_at_the_longest_text(tmp_path: Path) -> None:
     program = step("y = lengthc(repeat('abc', 2e9)); z = lengthc(subpad(s, 1, 2e9)); put y= z=")
     assert "y=32767 z=32767" in log_of(tmp_path, program, 0)
+
+
+def test_many_unknown_names_are_each_reported(tmp_path: Path) -> None:
+    log = log_of(tmp_path, f"data u; array v{{{MANY}}} ({MANY}*1); keep v1 z1-z{MANY}; run;", 1)
+    assert log.count("has never been referenced") == MANY
+
+
+def test_many_renames_in_a_wide_table(tmp_path: Path) -> None:
+    program = (
+        "data w; array v{5000} (1:5000); run;"
+        "proc datasets nolist; modify w; rename v1-v300=z1-z300; quit;"
+    )
+    assert "z300=300 v301=301" in log_of(tmp_path, program + step("set w; put z300= v301="), 0)

@@ -72,6 +72,11 @@ pub fn selected(table: Table, columns: Vec<(usize, Column)>) -> Table {
     if info == *table.info() && sources.iter().copied().eq(0..sources.len()) {
         return table;
     }
+    // Each view holds all of its columns' attributes, so a long run of renames must not keep them all.
+    let (table, sources) = match table.as_any().and_then(<dyn Any>::downcast_ref::<Selected>) {
+        Some(inner) => (inner.table.clone(), inner.sources_of(&sources)),
+        None => (table, sources),
+    };
     Arc::new(Selected {
         table,
         info,

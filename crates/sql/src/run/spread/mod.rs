@@ -162,6 +162,7 @@ impl Runner<'_> {
     /// Whether it reads a table of the workers, other than in a subquery.
     pub(super) fn is_spread(&self, plan: &Plan) -> bool {
         match plan {
+            _ if self.engine.cluster.is_none() => false,
             Plan::Scan { table, .. } => self.is_held(table),
             Plan::Named { query, .. } => self.is_spread(&query.plan),
             _ => plan.inputs().into_iter().any(|input| self.is_spread(input)),
