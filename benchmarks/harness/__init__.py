@@ -8,7 +8,7 @@ from harness.contenders import (
     SasProgram,
 )
 from harness.context import Context
-from harness.job import Contender, Job, Measurement
+from harness.job import Contender, Job, Measurement, sweep
 
 __all__ = [
     "Command",
@@ -20,4 +20,5 @@ __all__ = [
     "Peer",
     "Polars",
     "SasProgram",
+    "sweep",
 ]

@@ -2,17 +2,15 @@
 
 import argparse
 import os
-import statistics
 import sys
 import tempfile
-from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from harness import answers, process
+from harness import answers, chart, process, report, results
 from harness.context import ROOT, Context, cargo_build
 from harness.job import Job, Measurement, discover
-
-HEADINGS = ["job", "rows", "caslet", "peers", "ratio", "goal"]
+from harness.results import Result, Timing
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,11 +24,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peer", action="append", help="run only this peer (repeatable), or `none`"
     )
+    parser.add_argument("--skip", action="append", default=[], help="leave out jobs with this word")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="add the results to this file")
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="run nothing, and print the saved results"
+    )
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the ratios in this file")
     return parser.parse_args()
-
-
-def described(measurement: Measurement) -> str:
-    return f"{measurement.seconds:.3f} s, {measurement.peak_bytes / 1e6:,.0f} MB"
 
 
 def check(job: Job, ours: Measurement, name: str, theirs: Measurement | None) -> None:
@@ -44,72 +44,70 @@ def check(job: Job, ours: Measurement, name: str, theirs: Measurement | None) ->
         raise process.Failed(f"caslet (left) and {name} (right) disagree\n{difference}")
 
 
-def run(name: str, job: Job, context: Context, only: list[str] | None) -> float | None:
-    """Prints the job's row of the table, and returns its ratio."""
-    ours = job.caslet.measure(context, f"{name}/caslet")
-    check(job, ours, "the expected answer", None)
-    seconds: dict[str, float] = {}
-    cells = []
-    for peer_name, peer in job.peers.items():
-        if only is None or peer_name in only:
-            theirs = peer.measure(context, f"{name}/{peer_name}")
-            check(job, ours, peer_name, theirs)
-            seconds[peer_name] = theirs.seconds
-            cells.append(f"{peer_name} {described(theirs)}")
-
-    ratio, goal = None, ""
-    if seconds:
-        ratio = seconds.get(job.goal_peer or "", min(seconds.values())) / ours.seconds
-    if job.goal_seconds:
-        goal = f"{job.goal_seconds} s, {'met' if ours.seconds <= job.goal_seconds else 'MISSED'}"
-    elif job.goal and ratio and (job.goal_peer is None or job.goal_peer in seconds):
-        goal = f"{job.goal}x {job.goal_peer or 'the fastest'}, "
-        goal += "met" if ratio >= job.goal else "MISSED"
-    row = [name, f"{context.rows:,}", described(ours), "; ".join(cells)]
-    print("|", " | ".join([*row, f"{ratio:.2f}x" if ratio else "", goal]), "|", flush=True)
-    return ratio
+def run(name: str, job: Job, context: Context, only: list[str] | None) -> Result:
+    setting = results.setting(context.threads, context.repeats)
+    result = Result(
+        name, context.rows, setting, None, {}, job.goal, job.goal_peer, job.goal_seconds
+    )
+    try:
+        ours = job.caslet.measure(context, f"{name}/caslet")
+        check(job, ours, "the expected answer", None)
+        for peer_name, peer in job.peers.items():
+            if only is None or peer_name in only:
+                theirs = peer.measure(context, f"{name}/{peer_name}")
+                check(job, ours, peer_name, theirs)
+                result.peers[peer_name] = Timing(theirs.seconds, theirs.peak_bytes)
+    except process.Failed as failure:
+        print(f"{name}: {failure}", file=sys.stderr)
+        return result
+    return replace(result, caslet=Timing(ours.seconds, ours.peak_bytes))
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    jobs = {
-        name: job
-        for name, job in discover().items()
-        if not arguments.words or any(word in name for word in arguments.words)
-    }
-    if not jobs:
-        sys.exit("No job has such a name. --list shows them.")
-    if arguments.list:
-        print("\n".join(jobs))
-        return 0
-
+def run_all(jobs: dict[str, Job], arguments: argparse.Namespace) -> list[Result]:
+    """Prints and saves each result as it comes."""
     cache = Path(os.environ["CASLET_BENCH_CACHE"]).resolve()
     cache.mkdir(parents=True, exist_ok=True)
     target = Path(os.environ.get("CARGO_TARGET_DIR", cache / "target"))
     caslet = (arguments.caslet or cargo_build(ROOT / "Cargo.toml", target, "caslet")).resolve()
 
-    print(f"Best of {arguments.repeats} on {arguments.threads} threads, with peak memory.\n")
-    print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|", flush=True)
-    ratios: dict[str, list[float]] = defaultdict(list)
-    failures = 0
+    print(f"{results.setting(arguments.threads, arguments.repeats)}.\n")
+    print(report.table(report.HEADINGS), flush=True)
+    done = []
     for name, job in jobs.items():
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             rows = arguments.rows or job.rows
             context = Context(
                 caslet, cache, Path(scratch), rows, arguments.threads, arguments.repeats
             )
-            try:
-                if ratio := run(name, job, context, arguments.peer):
-                    ratios[name.partition("/")[0]].append(ratio)
-            except process.Failed as failure:
-                failures += 1
-                print(f"| {name} | {rows:,} | FAILED | | | |", flush=True)
-                print(f"{name}: {failure}", file=sys.stderr)
+            done.append(run(name, job, context, arguments.peer))
+        print(report.line(report.cells(done[-1])), flush=True)
+        if arguments.save:
+            results.append(arguments.save, done[-1])
+    return done
 
-    print()
-    for area, values in ratios.items():
-        print(f"{area}: geometric mean {statistics.geometric_mean(values):.2f}x")
-    return 1 if failures else 0
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.report:
+        done = results.load(arguments.report)
+        print(report.markdown(done))
+    else:
+        jobs = {
+            name: job
+            for name, job in discover().items()
+            if not arguments.words or any(word in name for word in arguments.words)
+            if not any(word in name for word in arguments.skip)
+        }
+        if not jobs:
+            sys.exit("No job has such a name. --list shows them.")
+        if arguments.list:
+            print("\n".join(jobs))
+            return 0
+        done = run_all(jobs, arguments)
+        print(f"\n{report.means(done)}")
+    if arguments.chart:
+        arguments.chart.write_text(chart.svg(done))
+    return 0 if all(result.caslet for result in done) else 1
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ def as_sas_values(column: pl.Series) -> pl.Series:
         return column.cast(pl.Int32).cast(pl.Float64) + DAYS_1960_TO_1970
     if column.dtype == pl.Datetime:
         return column.dt.epoch("us") / 1e6 + DAYS_1960_TO_1970 * 86_400
-    if column.dtype.is_integer() and (column.cast(pl.Int128).abs() > LARGEST_EXACT_INTEGER).any():
+    if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= LARGEST_EXACT_INTEGER).any():
         column = column.cast(pl.String)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).fill_nan(None)
@@ -26,7 +26,8 @@ def normalized(frame: pl.DataFrame, ordered: bool) -> pl.DataFrame:
         return result
     # Sums may differ in their last digits, so the exact columns decide the order first.
     inexact = [c.name for c in result if c.dtype == pl.Float64 and (c != c.round()).any()]
-    return result.sort(sorted(set(result.columns) - set(inexact)) + sorted(inexact))
+    exact = sorted(set(result.columns) - set(inexact))
+    return result.sort([pl.struct(exact).hash()] * bool(exact) + list(map(pl.col, sorted(inexact))))
 
 
 def difference(

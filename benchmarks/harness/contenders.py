@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import polars as pl
 
 from harness import process
@@ -156,6 +155,8 @@ class DuckDB(InPython):
     setup: Text = ""
 
     def prepare(self, context: Context) -> Callable[[], Answer]:
+        import duckdb  # Slow to import, and most processes need none.
+
         database = duckdb.connect(config={"threads": context.threads})
         for table in self.tables:
             path = str(context.parquet(table))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-import pyreadstat
 
 from harness import data
 
@@ -56,6 +55,8 @@ class Context:
 
     def sas7bdat(self, compression: str = "plain") -> Path:
         """The events as pyreadstat writes them: `plain`, `rle` or `rdc`."""
+        import pyreadstat  # Slow to import, and every peer's process imports this file.
+
         return self.file(
             f"events_{compression}.sas7bdat",
             lambda path: pyreadstat.write_sas7bdat(

@@ -85,6 +85,37 @@ def events_by_user(rows: int) -> pl.DataFrame:
     return events(rows).sort("user_id", maintain_order=True)
 
 
+def measures(rows: int) -> pl.DataFrame:
+    """Eight random numbers, and keys: in order, all distinct, skewed, of 100 values and of one."""
+    random = np.random.default_rng(11)
+    return pl.DataFrame(
+        {
+            "id": np.arange(rows),
+            "shuffled": random.permutation(rows),
+            "skewed": np.floor(random.random(rows) ** 8 * rows),
+            "site": random.integers(0, 100, rows),
+            "one": np.ones(rows),
+            **{f"x{number}": random.random(rows) * number for number in range(1, 9)},
+        }
+    ).cast(pl.Float64)
+
+
+def sensors(rows: int) -> pl.DataFrame:
+    """3,000 numbers, in one row for every 500."""
+    values = np.random.default_rng(12).random((3000, max(rows // 500, 2)))
+    ids = np.arange(values.shape[1], dtype=np.float64)
+    numbers = {f"x{number + 1}": column for number, column in enumerate(values)}
+    return pl.DataFrame({"id": ids, "site": ids % 10, **numbers})
+
+
+def letters(rows: int) -> pl.DataFrame:
+    """Texts of 900 bytes that differ only at their end, in one row for every 10."""
+    count = max(rows // 10, 5)
+    endings = np.random.default_rng(13).integers(0, count // 5, count)
+    frame = pl.DataFrame({"id": np.arange(count, dtype=np.float64), "body": endings})
+    return frame.with_columns(body="the same long opening " * 40 + pl.col("body").cast(pl.String))
+
+
 def as_sas_can_hold(frame: pl.DataFrame) -> pl.DataFrame:
     """A SAS number cannot hold the 19-digit category_id, so it goes as text."""
     return frame.with_columns(pl.col("category_id").cast(pl.String))
@@ -93,5 +124,8 @@ def as_sas_can_hold(frame: pl.DataFrame) -> pl.DataFrame:
 TABLES: dict[str, Callable[[int], pl.DataFrame]] = {
     "events": events,
     "events_by_user": events_by_user,
+    "letters": letters,
+    "measures": measures,
     "products": products,
+    "sensors": sensors,
 }

@@ -47,11 +47,24 @@ class Job:
     """The right answer, for a job with no peer."""
 
 
-def discover() -> dict[str, Job]:
-    """Every job in the JOBS list of each file in jobs/, keyed `file/name`."""
+def sweep(
+    name: str,
+    caslet: Contender,
+    *,
+    rows: int = 1_000_000,
+    ordered: bool = True,
+    tolerance: float = 1e-9,
+    **peers: Contender,
+) -> Job:
+    """One of the many short jobs that look for slow features. Its goal is 1.25x the peer's time."""
+    return Job(name, caslet, peers, rows, goal=0.8, ordered=ordered, tolerance=tolerance)
+
+
+def discover(files: str = "[!_]*") -> dict[str, Job]:
+    """Every job in the JOBS list of these files in jobs/, keyed `file/name`."""
     folder = Path(__file__).parent.parent / "jobs"
     return {
         f"{path.stem}/{job.name}": job
-        for path in sorted(folder.glob("[!_]*.py"))
+        for path in sorted(folder.glob(f"{files}.py"))
         for job in importlib.import_module(f"jobs.{path.stem}").JOBS
     }

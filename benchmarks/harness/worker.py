@@ -14,7 +14,7 @@ from harness.job import discover
 def main() -> None:
     context, name = pickle.loads(Path(sys.argv[1]).read_bytes())
     job, _, peer_name = name.rpartition("/")
-    peer = discover()[job].peers[peer_name]
+    peer = discover(job.partition("/")[0])[job].peers[peer_name]
     assert isinstance(peer, InPython)
     seconds, answer = peer.best_of(context)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -3,16 +3,21 @@
 import re
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import duckdb
 import polars as pl
 
-from harness import Context, DuckDB, Job, Measurement, Polars, SasProgram, process
+from harness import Context, DuckDB, Job, Measurement, Peer, Polars, SasProgram, process
+from harness.contenders import Answer
 
 LIBRARY = "cas bench; libname mycas cas;"
 KEYS = ["brand", "price"]
 PRICE = pl.col("price")
+BUDGET_PER_ROW = 53
+"""A third of the 160 bytes that an event takes in memory."""
 
 
 def in_cas(*tables: str) -> str:
@@ -48,10 +53,9 @@ class UnderBudget:
     """Runs a program once under --memory. Its peak is of anonymous memory, and needs Linux."""
 
     program: SasProgram
-    bytes_per_row: int
 
     def measure(self, context: Context, name: str) -> Measurement:
-        limit = self.bytes_per_row * context.rows
+        limit = BUDGET_PER_ROW * context.rows
         source = context.scratch / "job.sas"
         source.write_text(self.program.source(replace(context, repeats=1)))
         flags = ["--threads", str(context.threads), "--memory", str(limit)]
@@ -71,9 +75,35 @@ class UnderBudget:
         return Measurement(time.perf_counter() - start, peak, answer)
 
 
+def sort_under_budget(context: Context) -> Callable[[], Answer]:
+    settings: dict[str, str | int] = {
+        "threads": context.threads,
+        "memory_limit": f"{BUDGET_PER_ROW * context.rows}B",
+        "temp_directory": str(context.scratch / "spill"),
+    }
+    database, target = duckdb.connect(config={**settings}), context.scratch / "sorted.parquet"
+    rows = f"""select * exclude file_row_number
+from read_parquet('{context.parquet()}', file_row_number=true)
+order by brand nulls first, price desc, file_row_number"""
+
+    def work() -> Answer:
+        database.execute(f"copy ({rows}) to '{target}'")
+        return lambda: pl.read_parquet(target)
+
+    return work
+
+
 SORT = SasProgram("proc sort data=events out=result; by brand descending price; run;")
 SORT_IN_POLARS = Polars(
     lambda events: events.sort(KEYS, descending=[False, True], maintain_order=True)
+)
+SORT_FILE = SasProgram(
+    lambda context: (
+        f"proc sort data=benchin.{context.parquet().stem} out=benchout.result;"
+        "by brand descending price; run;"
+    ),
+    tables=(),
+    answer=lambda context: pl.read_parquet(context.scratch / "result.parquet"),
 )
 SCAN = 'proc cas; table.tableDetails result=details / name="result"; quit;'
 
@@ -86,12 +116,12 @@ JOBS = [
             "duckdb": DuckDB("from events order by brand nulls first, price desc, rowid"),
         },
     ),
-    # The input, at 160 bytes a row, is three times the limit. The time includes loading and saving.
+    # From one Parquet file to another.
     Job(
         "sort-under-budget",
-        UnderBudget(SORT, 53),
-        {"polars": SORT_IN_POLARS},
-        goal=None,
+        UnderBudget(SORT_FILE),
+        {"duckdb": Peer(sort_under_budget)},
+        goal=0.8,
     ),
     Job(
         "merge-unsorted",

@@ -25,24 +25,27 @@ print(best)
 """
 
 
+def with_package(context: Context) -> dict[str, str]:
+    """An environment that has the package, with the extension that is beside the binary or a new one."""
+    library = "libcaslet_python" + (".dylib" if sys.platform == "darwin" else ".so")
+    built = context.caslet.with_name(library)
+    if not built.exists():
+        built = cargo_build(ROOT / "Cargo.toml", context.cache / "target", "caslet-python")
+    shutil.copytree(ROOT / "python" / "caslet", context.scratch / "caslet")
+    shutil.copy(built.with_name(library), context.scratch / "caslet" / "_native.abi3.so")
+    return {**os.environ, "PYTHONPATH": str(context.scratch)}
+
+
 @dataclass(frozen=True)
 class Package:
-    """Uses the extension that is beside the binary, or builds one."""
-
     compression: str
 
     def measure(self, context: Context, name: str) -> Measurement:
-        library = "libcaslet_python" + (".dylib" if sys.platform == "darwin" else ".so")
-        built = context.caslet.with_name(library)
-        if not built.exists():
-            built = cargo_build(ROOT / "Cargo.toml", context.cache / "target", "caslet-python")
-        shutil.copytree(ROOT / "python" / "caslet", context.scratch / "caslet")
-        shutil.copy(built.with_name(library), context.scratch / "caslet" / "_native.abi3.so")
         answer = context.scratch / "python.parquet"
         settings = [str(context.threads), str(context.repeats)]
         done = process.run(
             [sys.executable, "-c", PROGRAM, context.sas7bdat(self.compression), *settings, answer],
-            {**os.environ, "PYTHONPATH": str(context.scratch)},
+            with_package(context),
         )
         return Measurement(float(done.stdout), done.peak_bytes, pl.read_parquet(answer))
 

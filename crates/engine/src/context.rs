@@ -139,6 +139,19 @@ impl Engine {
             .install(work)
     }
 
+    /// Tells `work` whether it runs on the pool, which a small job does not start.
+    pub(crate) fn install_if<T: Send>(
+        &self,
+        is_large: bool,
+        work: impl FnOnce(bool) -> T + Send,
+    ) -> Result<T> {
+        if !is_large || self.tuning.threads < 2 {
+            return Ok(work(false));
+        }
+        let done = self.install(|| Ok(work(true)));
+        self.cancel.check().and(done)
+    }
+
     /// Runs `task` on each item in parallel. Results are in the items' order, and so is the error that is reported.
     pub fn map<I: Send, T: Send>(
         &self,

@@ -3,6 +3,7 @@
 pub mod cluster;
 mod context;
 pub mod group;
+pub mod numbering;
 pub mod rank;
 pub mod scan;
 pub mod sort;

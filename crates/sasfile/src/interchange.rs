@@ -9,7 +9,7 @@ use arrow_array::types::{
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, PrimitiveArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
-use caslet_columns::{Column, SAS_EPOCH_DAYS, has_nan, unix_day, vectorized};
+use caslet_columns::{Column, SAS_EPOCH_DAYS, byte_mask, has_nan, unix_day, vectorized};
 use caslet_values::FormatSpec;
 use caslet_values::formats::FormatKind;
 
@@ -96,6 +96,7 @@ impl Stored {
                     f64::from(days) == number && DAYS.contains(&number),
                 )
             }),
+            Self::Timestamp if let Some(times) = whole_seconds(array) => Some(times),
             Self::Timestamp => converted::<TimestampMicrosecondType>(array, |number| {
                 let whole = number as i64;
                 if whole as f64 == number && PLAIN_SECONDS.contains(&whole) {
@@ -115,19 +116,7 @@ impl Stored {
                     .map(|texts| texts.clone().to_binary_view());
                 let texts = checked.as_ref().or(array.as_binary_view_opt())?;
                 let views = texts.views();
-                let has_blanks = vectorized(
-                    #[inline(always)]
-                    || {
-                        views.chunks(256).any(|views| {
-                            views
-                                .iter()
-                                .fold(false, |found, &view| found | (view as u32 == 0))
-                        })
-                    },
-                );
-                let nulls = has_blanks.then(|| {
-                    BooleanBuffer::collect_bool(views.len(), |row| views[row] as u32 != 0).into()
-                });
+                let nulls = nulls(views, |view| view as u32 != 0);
                 // SAFETY: the views and buffers are those of a valid array.
                 let texts = unsafe {
                     BinaryViewArray::new_unchecked(
@@ -148,20 +137,85 @@ impl Stored {
 }
 
 fn is_utf8(texts: &BinaryViewArray) -> bool {
-    const HIGH_BITS: u128 = 0x8080_8080_8080_8080_8080_8080 << 32;
-    let text_of = |view: u128| view & u128::from(view as u32 <= 12).wrapping_neg();
-    let inline = texts
-        .views()
-        .iter()
-        .fold(0, |bits, &view| bits | text_of(view));
+    // The bytes of a short text, by the half of its view.
+    const HIGH_BITS: [u64; 2] = [0x8080_8080 << 32, 0x8080_8080_8080_8080];
+    let inline = vectorized(
+        #[inline(always)]
+        || {
+            let high_bits = |view: u128| {
+                let bits = view as u64 & HIGH_BITS[0] | (view >> 64) as u64 & HIGH_BITS[1];
+                if view as u32 <= 12 { bits } else { 0 }
+            };
+            texts
+                .views()
+                .iter()
+                .fold(0, |bits, &view| bits | high_bits(view))
+        },
+    );
+    let is_ascii = |bytes: &[u8]| {
+        vectorized(
+            #[inline(always)]
+            || bytes.iter().fold(0, |bits, byte| bits | byte).is_ascii(),
+        )
+    };
     // A small slice of a large array is quicker to check by value.
     let buffers = texts.data_buffers();
     let is_compact = buffers.iter().map(|buffer| buffer.len()).sum::<usize>() <= 256 * texts.len();
-    (inline & HIGH_BITS == 0 && is_compact && buffers.iter().all(|buffer| buffer.is_ascii()))
+    (inline == 0 && is_compact && buffers.iter().all(|buffer| is_ascii(buffer)))
         || texts
             .iter()
             .flatten()
             .all(|text| str::from_utf8(text).is_ok())
+}
+
+/// `None` when every item is present.
+fn nulls<T: Copy>(items: &[T], is_present: impl Fn(T) -> bool) -> Option<NullBuffer> {
+    let mut words = vec![0; items.len().div_ceil(64)];
+    vectorized(
+        #[inline(always)]
+        || {
+            for (word, items) in words.iter_mut().zip(items.chunks(64)) {
+                let mut bytes = [0; 64];
+                for (byte, &item) in bytes.iter_mut().zip(items) {
+                    *byte = u8::from(is_present(item));
+                }
+                *word = byte_mask(&bytes, 1);
+            }
+        },
+    );
+    let present = BooleanBuffer::new(words.into(), 0, items.len());
+    Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0)
+}
+
+/// Most datetimes are whole seconds of ordinary years, and those convert with vector instructions.
+fn whole_seconds(array: &ArrayRef) -> Option<ArrayRef> {
+    const ROUNDER: f64 = (3_u64 << 51) as f64;
+    let numbers = array.as_primitive_opt::<Float64Type>()?.values();
+    let mut times = vec![0; numbers.len()];
+    let all_fit = vectorized(
+        #[inline(always)]
+        || {
+            let mut all_fit = true;
+            for (time, &number) in times.iter_mut().zip(numbers.iter()) {
+                let number = if number.is_nan() { 0.0 } else { number };
+                let is_plain =
+                    (number >= PLAIN_SECONDS.start as f64) & (number < PLAIN_SECONDS.end as f64);
+                all_fit &= is_plain & (number + ROUNDER - ROUNDER == number);
+                let whole = (number + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+                *time = whole
+                    .wrapping_sub(SAS_EPOCH_DAYS * 86_400)
+                    .wrapping_mul(1_000_000);
+            }
+            all_fit
+        },
+    );
+    let nulls = nulls(numbers, |number| !number.is_nan());
+    all_fit.then(|| {
+        Arc::new(PrimitiveArray::<TimestampMicrosecondType>::new(
+            times.into(),
+            nulls,
+        )) as _
+    })
 }
 
 /// The same time of day, on the day that `renumber` gives.
@@ -202,7 +256,6 @@ fn converted<T: ArrowPrimitiveType>(
         value
     };
     let values = numbers.iter().map(value).collect();
-    let nulls: Option<NullBuffer> = has_nan(numbers)
-        .then(|| BooleanBuffer::collect_bool(numbers.len(), |row| !numbers[row].is_nan()).into());
+    let nulls = nulls(numbers, |number| !number.is_nan());
     all_fit.then(|| Arc::new(PrimitiveArray::<T>::new(values, nulls)) as ArrayRef)
 }

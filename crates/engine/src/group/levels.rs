@@ -1,28 +1,19 @@
 //! The distinct values of one key.
 
 use std::cmp::Ordering;
-use std::hash::BuildHasher;
 
 use arrow::compute::cast;
 use arrow_array::{ArrayRef, Decimal128Array};
-use arrow_buffer::Buffer;
 use arrow_schema::DataType;
-use caslet_columns::{Cells, Column, ColumnBuilder, Exact, arrow_error};
+use caslet_columns::{Column, ColumnBuilder, Exact, arrow_error};
 use caslet_values::formats::{Format, parse_number, write_best};
 use caslet_values::{OwnedValue, Result, Settings, Value, missing, trim_blanks};
-use hashbrown::{HashMap, HashTable};
 
-use super::memo::Memo;
-
-/// Arrow keeps text up to this long inside its view.
-const INLINE_BYTES: u32 = 12;
-/// Beyond this many levels, most numbers would miss the memo.
-const MEMO_LEVELS: usize = 1 << 12;
 /// From here a double may stand for several integers.
 const ROUNDED: f64 = (1u64 << 53) as f64;
 
 #[derive(Clone, Debug)]
-enum Sameness {
+pub(super) enum Sameness {
     Raw,
     /// As BEST12. shows the number.
     Best,
@@ -33,7 +24,7 @@ enum Sameness {
 #[derive(Clone, Debug)]
 pub struct Key {
     pub column: usize,
-    sameness: Sameness,
+    pub(super) sameness: Sameness,
     missing_apart: bool,
     /// What [`Key::formatted`] was given.
     origin: Option<(Column, std::sync::Arc<Settings>)>,
@@ -96,16 +87,24 @@ impl Key {
         }
     }
 
-    /// The sort key that all numbers of a level share, when there is no format.
+    /// Whether a number is surely the one that stands for its level, when there is no format.
+    #[inline(always)]
+    pub(super) fn is_own_identity(&self, number: f64) -> bool {
+        const ROUNDER: f64 = (3_u64 << 51) as f64;
+        let rounded = |number: f64| number + ROUNDER - ROUNDER;
+        let is_whole = (number.abs() < 1e11) & (rounded(number) == number);
+        let has_few_decimals = (number.abs() < 1e6) & (rounded(number * 1e4) / 1e4 == number);
+        is_whole | has_few_decimals | number.is_nan() | matches!(self.sameness, Sameness::Raw)
+    }
+
+    /// The number that stands for all of a level's, when there is no format.
     #[inline]
-    fn number_identity(&self, number: f64) -> u64 {
-        let is_shown_whole = number.abs() < 1e11 && (number as i64) as f64 == number;
-        if is_shown_whole || number.is_nan() || matches!(self.sameness, Sameness::Raw) {
-            return missing::sort_key(number);
+    pub(super) fn number_identity(&self, number: f64) -> f64 {
+        if self.is_own_identity(number) {
+            number
+        } else {
+            as_best_shows(number)
         }
-        let mut shown = Vec::with_capacity(12);
-        write_best(number, 12, &mut shown);
-        missing::sort_key(parse_number(&shown).unwrap_or(number))
     }
 
     /// Replaces `identity` with bytes that are equal for the values of one level.
@@ -125,7 +124,7 @@ impl Key {
                     && matches!(value, Value::Number(number) if number.abs() >= ROUNDED);
             }
             (_, Value::Number(number)) => {
-                identity.extend(self.number_identity(number).to_le_bytes())
+                identity.extend(missing::sort_key(self.number_identity(number)).to_le_bytes())
             }
             (_, Value::Text(text)) => identity.extend_from_slice(text.trimmed()),
             (_, Value::Omitted) => {}
@@ -134,6 +133,12 @@ impl Key {
             identity.extend(exact.unscaled.to_le_bytes());
         }
     }
+}
+
+fn as_best_shows(number: f64) -> f64 {
+    let mut shown = Vec::with_capacity(12);
+    write_best(number, 12, &mut shown);
+    parse_number(&shown).unwrap_or(number)
 }
 
 /// One value of a key: the least of the raw values that are grouped together.
@@ -145,7 +150,7 @@ pub struct Level {
 }
 
 impl Level {
-    fn compare(&self, value: Value<'_>, exact: Option<Exact>) -> Ordering {
+    pub(super) fn compare(&self, value: Value<'_>, exact: Option<Exact>) -> Ordering {
         self.value
             .as_value()
             .compare(value)
@@ -153,7 +158,7 @@ impl Level {
     }
 
     /// Orders most levels without a look at the rest of them.
-    fn prefix(&self) -> u64 {
+    pub(super) fn prefix(&self) -> u64 {
         match &self.value {
             OwnedValue::Number(number) => missing::sort_key(*number),
             OwnedValue::Text(text) => u64::from_be_bytes(std::array::from_fn(|at| {
@@ -222,261 +227,18 @@ pub fn exact_array(numbers: &[Option<Exact>], native: &DataType) -> Result<Array
     cast(&decimals, native).map_err(arrow_error)
 }
 
-/// Byte strings, numbered as they are met.
-#[derive(Default)]
-struct Identities {
-    table: HashTable<u32>,
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-    hasher: foldhash::fast::RandomState,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn identity_at<'a>(bytes: &'a [u8], ends: &[usize], number: usize) -> &'a [u8] {
-    &bytes[number.checked_sub(1).map_or(0, |before| ends[before])..ends[number]]
-}
-
-impl Identities {
-    #[inline]
-    fn number(&mut self, identity: &[u8]) -> u32 {
-        let Self {
-            table,
-            bytes,
-            ends,
-            hasher,
-        } = self;
-        let hash = hasher.hash_one(identity);
-        if let Some(&known) = table.find(hash, |&known| {
-            identity_at(bytes, ends, known as usize) == identity
-        }) {
-            return known;
+    #[test]
+    fn numbers_that_skip_the_format_would_survive_it() {
+        let key = Key::formatted(&[Column::number("x")], 0, &Settings::default()).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let digits = 10_i64.pow(random.u32(1..13));
+            let number = random.i64(-digits..digits) as f64 / 10_f64.powi(random.i32(0..6));
+            assert_eq!(key.number_identity(number), as_best_shows(number));
         }
-        let next = ends.len() as u32;
-        bytes.extend_from_slice(identity);
-        ends.push(bytes.len());
-        table.insert_unique(hash, next, |&known| {
-            hasher.hash_one(identity_at(bytes, ends, known as usize))
-        });
-        next
-    }
-}
-
-/// Numbers the levels of one key as one thread meets them.
-pub(super) struct LevelFinder<'a> {
-    key: &'a Key,
-    column: &'a Column,
-    /// Doubles without a format.
-    has_plain_numbers: bool,
-    memo: Memo,
-    /// The text that the latest long views point into, and how often that has changed.
-    buffers: Vec<Buffer>,
-    stamp: u32,
-    /// For each identity of plain numbers, its level and the sort key of its least value.
-    numbers: HashMap<u64, (u32, u64)>,
-    identities: Identities,
-    levels: Vec<Level>,
-    scratch: Vec<u8>,
-}
-
-impl<'a> LevelFinder<'a> {
-    pub fn new(key: &'a Key, column: &'a Column) -> Self {
-        let (memo, buffers, numbers, identities, levels, scratch) = Default::default();
-        let has_plain_numbers = !column.kind.is_text()
-            && !column.is_exact()
-            && !matches!(key.sameness, Sameness::Formatted(_));
-        Self {
-            key,
-            column,
-            has_plain_numbers,
-            memo,
-            buffers,
-            stamp: 0,
-            numbers,
-            identities,
-            levels,
-            scratch,
-        }
-    }
-
-    pub fn level_count(&self) -> usize {
-        self.levels.len() + self.numbers.len()
-    }
-
-    pub fn find(&mut self, cells: &Cells, levels: &mut [u32]) {
-        let mut memo = std::mem::take(&mut self.memo);
-        memo.expect(levels.len());
-        let levels = levels.iter_mut().enumerate();
-        match cells {
-            // With no memo in the way, the processor overlaps the cache misses of a large table.
-            Cells::Numbers { values, .. }
-                if self.has_plain_numbers && self.numbers.len() > MEMO_LEVELS =>
-            {
-                for ((_, level), &number) in levels.zip(values) {
-                    let own = missing::sort_key(number);
-                    *level = match self.numbers.get(&own) {
-                        Some(&(known, least)) if least <= own => known,
-                        _ => self.plain_number(number),
-                    };
-                }
-            }
-            Cells::Numbers {
-                values,
-                exact: None,
-            } => {
-                for ((row, level), number) in levels.zip(values) {
-                    *level = memo.level(number.to_bits().into(), 0, || self.identify(cells, row));
-                }
-            }
-            Cells::Numbers { .. } => {
-                for (row, level) in levels {
-                    let raw = cells.exact(row).map_or(i128::MIN, |exact| exact.unscaled);
-                    *level = memo.level(raw as u128, 0, || self.identify(cells, row));
-                }
-            }
-            Cells::Texts { values, .. } => {
-                let buffers = values.data_buffers();
-                if !self
-                    .buffers
-                    .iter()
-                    .map(|buffer| buffer.as_ptr())
-                    .eq(buffers.iter().map(Buffer::as_ptr))
-                {
-                    (self.buffers, self.stamp) = (buffers.to_vec(), self.stamp + 1);
-                }
-                let stamp = self.stamp;
-                for ((row, level), &view) in levels.zip(values.views()) {
-                    let stamp = stamp * u32::from(view as u32 > INLINE_BYTES);
-                    *level = memo.level(view, stamp, || self.identify(cells, row));
-                }
-            }
-        }
-        self.memo = memo;
-    }
-
-    #[inline(never)]
-    fn identify(&mut self, cells: &Cells, row: usize) -> u32 {
-        self.level_of(cells.value(row), cells.exact(row))
-    }
-
-    #[inline]
-    pub fn level_of(&mut self, value: Value<'_>, exact: Option<Exact>) -> u32 {
-        let next = self.levels.len() as u32;
-        let level = match (value, &self.key.sameness) {
-            (Value::Text(text), Sameness::Raw) => match self.identities.number(text.trimmed()) {
-                known if known < next => return known,
-                new => new,
-            },
-            (Value::Number(number), _) if self.has_plain_numbers => {
-                return self.plain_number(number);
-            }
-            _ => {
-                self.key.identify(value, exact, &mut self.scratch);
-                self.identities.number(&self.scratch)
-            }
-        };
-        self.note(level, value, exact)
-    }
-
-    #[inline(never)]
-    fn plain_number(&mut self, number: f64) -> u32 {
-        let (next, own) = (self.numbers.len() as u32, missing::sort_key(number));
-        let (level, least) = self
-            .numbers
-            .entry(self.key.number_identity(number))
-            .or_insert((next, own));
-        *least = own.min(*least);
-        *level
-    }
-
-    /// Keeps the least value of a level, which may be the next new one.
-    fn note(&mut self, level: u32, value: Value<'_>, exact: Option<Exact>) -> u32 {
-        let made = || Level {
-            value: value.to_owned_value(),
-            exact,
-        };
-        match self.levels.get_mut(level as usize) {
-            Some(known) if known.compare(value, exact).is_le() => {}
-            Some(known) => *known = made(),
-            None => self.levels.push(made()),
-        }
-        level
-    }
-
-    /// The levels of all parts in order, and for each part the final numbers of its own.
-    pub fn join(parts: Vec<Self>, in_parallel: bool) -> Option<(Levels, Vec<Vec<u32>>)> {
-        let &Self {
-            key,
-            column,
-            has_plain_numbers,
-            ..
-        } = parts.first()?;
-        let sizes: Vec<usize> = parts.iter().map(Self::level_count).collect();
-        let mut sorted = Vec::with_capacity(sizes.iter().sum());
-        for (number, part) in (0u32..).zip(&parts) {
-            sorted.extend(
-                (0u32..)
-                    .zip(&part.levels)
-                    .map(|(own, level)| (level.prefix(), number, own)),
-            );
-            sorted.extend(
-                part.numbers
-                    .values()
-                    .map(|&(own, least)| (least, number, own)),
-            );
-        }
-        let mut parts: Vec<Vec<Level>> = parts.into_iter().map(|part| part.levels).collect();
-        super::sort_by(&mut sorted, in_parallel, |left, right| {
-            match left.0.cmp(&right.0) {
-                Ordering::Equal if !has_plain_numbers => {
-                    let [left, right] =
-                        [left, right].map(|&(_, part, own)| &parts[part as usize][own as usize]);
-                    left.compare(right.value.as_value(), right.exact)
-                }
-                order => order,
-            }
-        });
-        let mut renumbered: Vec<Vec<u32>> = sizes.iter().map(|&size| vec![0; size]).collect();
-        let (mut levels, mut identities) =
-            (Vec::with_capacity(sorted.len()), Identities::default());
-        let (mut identity, mut previous) = (Vec::new(), Vec::new());
-        for (prefix, part, own) in sorted {
-            // The prefix is all of a plain number.
-            let level = if has_plain_numbers {
-                let bits = if prefix >> 63 == 1 {
-                    prefix ^ 1 << 63
-                } else {
-                    !prefix
-                };
-                Level {
-                    value: f64::from_bits(bits).into(),
-                    exact: None,
-                }
-            } else {
-                std::mem::replace(
-                    &mut parts[part as usize][own as usize],
-                    Level {
-                        value: 0.0.into(),
-                        exact: None,
-                    },
-                )
-            };
-            key.identify(level.value.as_value(), level.exact, &mut identity);
-            // Without a format, the values of a level are neighbours.
-            let number = match key.sameness {
-                Sameness::Formatted(_) => identities.number(&identity),
-                _ => levels.len() as u32 - u32::from(!levels.is_empty() && identity == previous),
-            };
-            if number as usize == levels.len() {
-                levels.push(level);
-            }
-            renumbered[part as usize][own as usize] = number;
-            std::mem::swap(&mut identity, &mut previous);
-        }
-        Some((
-            Levels {
-                column: Levels::describe(column),
-                levels,
-            },
-            renumbered,
-        ))
     }
 }

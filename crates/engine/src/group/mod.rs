@@ -2,25 +2,25 @@
 //!
 //! Each thread numbers the groups of its own run of slices; the numberings are joined at the end.
 
+mod finder;
 mod levels;
 mod memo;
 
-use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use caslet_columns::Cells;
 use caslet_store::TableReader;
 use caslet_values::{Error, Result};
 
-use self::levels::LevelFinder;
+use self::finder::LevelFinder;
 pub use self::levels::{Key, Level, Levels, exact_array};
 use crate::Engine;
+use crate::numbering::Pairs;
 use crate::scan::cut;
+use crate::sort::radix::sort_by_word;
 
 /// Rows that are grouped at a time, so that their group numbers stay in the cache.
 const BATCH_ROWS: usize = 8192;
-
-const DENSE_PAIRS: usize = 1 << 18;
 
 /// Some rows, with the number of each one's group within its part.
 pub struct Batch<'a> {
@@ -48,58 +48,6 @@ pub struct Groups {
     pub rows_read: u64,
 }
 
-/// Numbers pairs of a group and a level as they are met.
-#[derive(Clone, Default)]
-struct Pairs {
-    met: Vec<(u32, u32)>,
-    /// A square of numbers plus one, while the pairs are few enough; indexed by `group << level_bits | level`.
-    dense: Vec<u32>,
-    level_bits: u32,
-    sparse: HashMap<(u32, u32), u32>,
-}
-
-impl Pairs {
-    /// Replaces each group with the number of its pair.
-    fn extend(
-        &mut self,
-        groups: &mut [u32],
-        group_count: usize,
-        levels: &[u32],
-        level_count: usize,
-    ) {
-        let level_bits = level_count.next_power_of_two().ilog2();
-        let size = group_count.next_power_of_two() << level_bits;
-        let Self {
-            met, dense, sparse, ..
-        } = self;
-        if size > DENSE_PAIRS {
-            sparse.extend(met.iter().copied().zip(0..).skip(sparse.len()));
-            for (group, &level) in groups.iter_mut().zip(levels) {
-                *group = *sparse.entry((*group, level)).or_insert_with(|| {
-                    met.push((*group, level));
-                    met.len() as u32 - 1
-                });
-            }
-            return;
-        }
-        let place = |group: u32, level: u32| (group << level_bits | level) as usize;
-        if (size, level_bits) != (dense.len(), self.level_bits) {
-            (*dense, self.level_bits) = (vec![0; size], level_bits);
-            met.iter()
-                .zip(1..)
-                .for_each(|(&(group, level), number)| dense[place(group, level)] = number);
-        }
-        for (group, &level) in groups.iter_mut().zip(levels) {
-            let number = &mut dense[place(*group, level)];
-            if *number == 0 {
-                met.push((*group, level));
-                *number = met.len() as u32;
-            }
-            *group = *number - 1;
-        }
-    }
-}
-
 struct Grouper<'a> {
     finders: Vec<LevelFinder<'a>>,
     /// For each key after the first: (group by the keys before it, level) to group.
@@ -110,11 +58,11 @@ struct Grouper<'a> {
 }
 
 impl<'a> Grouper<'a> {
-    fn new(keys: &'a [Key], columns: &'a [caslet_columns::Column]) -> Self {
+    fn new(keys: &'a [Key], columns: &'a [caslet_columns::Column], rows: usize) -> Self {
         Self {
             finders: keys
                 .iter()
-                .map(|key| LevelFinder::new(key, &columns[key.column]))
+                .map(|key| LevelFinder::new(key, &columns[key.column], rows))
                 .collect(),
             pairs: vec![Pairs::default(); keys.len().saturating_sub(1)],
             groups: Vec::new(),
@@ -125,7 +73,7 @@ impl<'a> Grouper<'a> {
 
     fn group_count(&self) -> usize {
         match (self.pairs.last(), self.finders.first()) {
-            (Some(pairs), _) => pairs.met.len(),
+            (Some(pairs), _) => pairs.met().len(),
             (None, Some(only)) => only.level_count(),
             (None, None) => 1,
         }
@@ -149,7 +97,7 @@ impl<'a> Grouper<'a> {
                 &self.levels,
                 finder.level_count(),
             );
-            group_count = pairs.met.len();
+            group_count = pairs.met().len();
         }
         if self.group_count() > 1 << 30 {
             return Err(Error::resource("There are more than 1,073,741,824 groups."));
@@ -169,13 +117,6 @@ pub fn fold_groups<S: Send>(
     start: &(dyn Fn(usize) -> S + Sync),
     fold: &(dyn Fn(&mut S, Batch<'_>) + Sync),
 ) -> Result<(Groups, Vec<Part<S>>)> {
-    if engine
-        .cluster
-        .as_ref()
-        .is_some_and(|cluster| cluster.holds(table))
-    {
-        engine.note("The step ran on the controller, which read the columns that it needs from the workers.".to_owned());
-    }
     let described = &table.info().columns;
     let wanted: Vec<usize> = keys
         .iter()
@@ -187,9 +128,15 @@ pub fn fold_groups<S: Send>(
     let slices = table.slice_count();
     let part_count = engine.tuning.threads.min(slices).max(1);
     let finished = engine.map((0..part_count).collect(), |part| {
+        let own = slices * part / part_count..slices * (part + 1) / part_count;
+        // The more rows, the more room a key's numbering may take; but not under a budget.
+        let sized = own
+            .clone()
+            .filter(|_| engine.memory.given_limit().is_none());
+        let rows = sized.filter_map(|slice| table.slice_rows(slice)).sum();
         let mut state = start(part);
-        let mut grouper = Grouper::new(keys, described);
-        for slice in slices * part / part_count..slices * (part + 1) / part_count {
+        let mut grouper = Grouper::new(keys, described, rows);
+        for slice in own {
             let mut position = (slice as u64) << 32;
             for block in table
                 .read(slice, &read)?
@@ -221,11 +168,7 @@ pub fn fold_groups<S: Send>(
     let is_large = finished
         .iter()
         .any(|(grouper, _)| grouper.group_count() > BATCH_ROWS);
-    if is_large {
-        engine.install(|| Ok(join(finished, true)))
-    } else {
-        Ok(join(finished, false))
-    }
+    engine.install_if(is_large, |in_parallel| join(finished, in_parallel))
 }
 
 /// The levels of each key, and each group's level of each key.
@@ -239,7 +182,7 @@ pub(crate) fn join_found(
 ) -> (Groups, Vec<Vec<u32>>) {
     let regrouped = |(levels, groups): Found<'_>| {
         let (mut grouper, mut numbers, mut count) =
-            (Grouper::new(keys, columns), vec![0; groups.len()], 0);
+            (Grouper::new(keys, columns, 0), vec![0; groups.len()], 0);
         for (key, (finder, levels)) in grouper.finders.iter_mut().zip(levels).enumerate() {
             let own: Vec<u32> = levels
                 .iter()
@@ -251,7 +194,7 @@ pub(crate) fn join_found(
                 .collect();
             if let Some(pairs) = key.checked_sub(1).map(|before| &mut grouper.pairs[before]) {
                 pairs.extend(&mut numbers, count, &met, finder.level_count());
-                count = pairs.met.len();
+                count = pairs.met().len();
             } else {
                 (numbers, count) = (met, finder.level_count());
             }
@@ -305,7 +248,7 @@ fn join<S>(finished: Vec<(Grouper<'_>, S)>, in_parallel: bool) -> (Groups, Vec<P
     for (before, own_levels) in renumbered.enumerate() {
         let mut sorted = Vec::new();
         for (part, grouper) in groupers.iter().enumerate() {
-            let met = &grouper.pairs[before].met;
+            let met = grouper.pairs[before].met();
             let pair = |&(group, level): &(u32, u32)| {
                 (
                     numberings[part][group as usize],
@@ -320,7 +263,14 @@ fn join<S>(finished: Vec<(Grouper<'_>, S)>, in_parallel: bool) -> (Groups, Vec<P
             );
             numberings[part] = vec![0; met.len()];
         }
-        sort_by(&mut sorted, in_parallel, |left, right| left.0.cmp(&right.0));
+        let level_bits = keys[before + 1].levels.len().next_power_of_two().ilog2();
+        sort_by_word(&mut sorted, in_parallel, &|((group, level), ..): (
+            (u32, u32),
+            _,
+            _,
+        )| {
+            u64::from(group) << level_bits | u64::from(level)
+        });
         let shorter = std::mem::take(&mut levels);
         count = 0;
         for same in sorted.chunk_by(|left, right| left.0 == right.0) {
@@ -338,9 +288,12 @@ fn join<S>(finished: Vec<(Grouper<'_>, S)>, in_parallel: bool) -> (Groups, Vec<P
         .zip(numberings)
         .map(|(state, groups)| Part { state, groups })
         .collect();
-    let levels = (0..count)
-        .map(|group| levels[group * keys.len()..][..keys.len()].to_vec())
-        .collect();
+    let of_group = |group: usize| levels[group * keys.len()..][..keys.len()].to_vec();
+    let levels = if in_parallel {
+        (0..count).into_par_iter().map(of_group).collect()
+    } else {
+        (0..count).map(of_group).collect()
+    };
     (
         Groups {
             keys,

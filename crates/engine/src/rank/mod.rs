@@ -4,15 +4,12 @@ use arrow_array::ArrayRef;
 use caslet_columns::{Cells, Column, block, number_array, schema_of};
 use caslet_store::{TableReader, TableWriter};
 use caslet_values::{Result, Settings, missing};
-use rayon::prelude::*;
 
 use crate::Engine;
+use crate::sort::radix::{PARALLEL_ROWS, sort_by_word};
 use crate::summary::probability::normal_quantile;
 use crate::transpose::By;
 use crate::transpose::whole_groups::{Groups, map_groups};
-
-/// A group of this many rows is worth sorting on all threads.
-const PARALLEL_SORT_ROWS: usize = 1 << 17;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Ties {
@@ -91,6 +88,26 @@ pub fn rank(
     })
 }
 
+/// The rank of each number, where ties share the mean of theirs.
+pub fn mean_ranks(engine: &Engine, numbers: Vec<f64>) -> Result<Vec<f64>> {
+    let request = Request {
+        by: By::default(),
+        variables: Vec::new(),
+        output: Vec::new(),
+        descending: false,
+        ties: Ties::Mean,
+        score: Score::Rank,
+    };
+    let count = u32::try_from(numbers.len()).map_err(|_| {
+        caslet_values::Error::resource(format!("Cannot rank more than {} values.", u32::MAX))
+    })?;
+    let cells = Cells::Numbers {
+        values: numbers.into(),
+        exact: None,
+    };
+    scores(engine, &request, &cells, &[0, count])
+}
+
 /// Missing values stay as they are.
 fn scores(engine: &Engine, request: &Request, cells: &Cells, bounds: &[u32]) -> Result<Vec<f64>> {
     let Cells::Numbers { values, exact } = cells else {
@@ -116,13 +133,12 @@ fn scores(engine: &Engine, request: &Request, cells: &Cells, bounds: &[u32]) -> 
                 .filter(|&row| !values[row as usize].is_nan())
                 .map(|row| (missing::sort_key(values[row as usize]) ^ flip, row)),
         );
-        if order.len() < PARALLEL_SORT_ROWS {
-            order.sort_unstable_by(compare);
-        } else {
-            engine.install(|| {
-                order.par_sort_unstable_by(compare);
-                Ok(())
-            })?;
+        engine.install_if(order.len() > PARALLEL_ROWS, |in_parallel| {
+            sort_by_word(&mut order, in_parallel, &|(key, _)| key);
+        })?;
+        if exact.is_some() {
+            let rounded_alike = order.chunk_by_mut(|left, right| left.0 == right.0);
+            rounded_alike.for_each(|rows| rows.sort_unstable_by(compare));
         }
         let runs = || order.chunk_by(|left, right| compare(left, right).is_eq());
         let is_dense = request.ties == Ties::Dense;

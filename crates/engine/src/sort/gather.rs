@@ -16,6 +16,7 @@ use caslet_store::compacted;
 use caslet_values::Result;
 
 use super::order::Place;
+use crate::numbering::prefetch_at;
 use crate::scan::unnamed_block;
 
 /// Arrow keeps text up to this long inside its view.
@@ -83,22 +84,11 @@ pub(super) fn gather(
 fn gather_values<T: Copy>(sources: &[&[T]], rows: &[(usize, usize)]) -> Vec<T> {
     let value = |(place, &(block, row)): (usize, &(usize, usize))| {
         if let Some(&(block, row)) = rows.get(place + LOOKAHEAD) {
-            prefetch(&sources[block][row]);
+            prefetch_at(sources[block], row);
         }
         sources[block][row]
     };
     rows.iter().enumerate().map(value).collect()
-}
-
-#[inline]
-fn prefetch<T>(_value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
-            std::ptr::from_ref(_value).cast(),
-        );
-    }
 }
 
 fn gather_nulls(validity: &[Option<&NullBuffer>], rows: &[(usize, usize)]) -> Option<NullBuffer> {

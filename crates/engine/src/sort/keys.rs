@@ -5,6 +5,8 @@ use caslet_columns::{Cells, Column, ExactValues, find_column};
 use caslet_store::SortKey;
 use caslet_values::{Error, Result};
 
+use super::order::{self, Place};
+use super::packed::{self, KeyCells};
 use super::ranks::ranks;
 use crate::Engine;
 
@@ -61,63 +63,64 @@ impl Keys {
 
     /// `block` has all of the table's columns.
     pub(super) fn encode(&self, block: &RecordBatch) -> Result<EncodedKeys> {
-        self.encode_ranked(block, &vec![None; self.0.len()])
-    }
-
-    /// Shorter keys, which compare only among these blocks.
-    pub(super) fn encode_together(
-        &self,
-        engine: &Engine,
-        blocks: &[RecordBatch],
-    ) -> Result<Vec<EncodedKeys>> {
-        let ranks_of = |key: &Key| match key.column.kind.is_text() {
-            true => ranks(
-                engine,
-                &engine.map(blocks.iter().collect(), |block| {
-                    key.column.texts(block.column(key.place))
-                })?,
-            ),
-            false => Ok(None),
+        let whole = |key: &Key| {
+            let cells = key.column.cells(block.column(key.place))?;
+            Ok((KeyCells::Cells(vec![cells]), key.descending))
         };
-        let ranks = self.0.iter().map(ranks_of).collect::<Result<Vec<_>>>()?;
-        engine.map(blocks.iter().enumerate().collect(), |(number, block)| {
-            self.encode_ranked(
-                block,
-                &ranks
-                    .iter()
-                    .map(|ranks| ranks.as_ref().map(|ranks| &ranks[number][..]))
-                    .collect::<Vec<_>>(),
-            )
-        })
+        let keys: Vec<_> = self.0.iter().map(whole).collect::<Result<_>>()?;
+        encoded(&keys, 0, block.num_rows())
     }
 
-    /// `ranks` stand in for the keys that have them.
-    fn encode_ranked(&self, block: &RecordBatch, ranks: &[Option<&[u32]>]) -> Result<EncodedKeys> {
-        let cells = self
-            .0
-            .iter()
-            .map(|key| Ok((key.column.cells(block.column(key.place))?, key.descending)))
-            .collect::<Result<Vec<_>>>()?;
-        let mut bytes = Vec::with_capacity(block.num_rows() * 9 * cells.len());
-        let mut starts = Vec::with_capacity(block.num_rows() + 1);
-        starts.push(0);
-        for row in 0..block.num_rows() {
-            for ((cells, descending), ranks) in cells.iter().zip(ranks) {
-                let start = bytes.len();
-                match ranks {
-                    Some(ranks) => bytes.extend_from_slice(&ranks[row].to_be_bytes()),
-                    None => append(cells, row, &mut bytes),
-                }
-                if *descending {
-                    bytes[start..].iter_mut().for_each(|byte| *byte = !*byte);
-                }
-            }
-            starts.push(u32::try_from(bytes.len()).map_err(|_| {
-                Error::resource("The BY values of one block of rows take more than 4 GiB.")
-            })?);
+    /// The places of the blocks' rows, in order. No block has more than [`order::MOST_ROWS`].
+    pub(super) fn order(&self, engine: &Engine, blocks: &[RecordBatch]) -> Result<Vec<Place>> {
+        let shortened = |key: &Key| {
+            let cells = engine.map(blocks.iter().collect(), |block| {
+                key.column.cells(block.column(key.place))
+            })?;
+            let ranks = ranks(engine, &cells)?;
+            Ok((
+                ranks.map_or(KeyCells::Cells(cells), KeyCells::Ranks),
+                key.descending,
+            ))
+        };
+        let keys: Vec<_> = self.0.iter().map(shortened).collect::<Result<_>>()?;
+        if let Some(order) = packed::order(engine, blocks, &keys)? {
+            return Ok(order);
         }
-        Ok(EncodedKeys { bytes, starts })
+        let encoded = engine.map(blocks.iter().enumerate().collect(), |(number, block)| {
+            encoded(&keys, number, block.num_rows())
+        })?;
+        drop(keys);
+        order::order(engine, &encoded)
     }
+}
+
+fn encoded(keys: &[(KeyCells, bool)], block: usize, rows: usize) -> Result<EncodedKeys> {
+    let width = |(key, _): &(KeyCells, bool)| match key {
+        KeyCells::Cells(cells) if let Cells::Texts { values, .. } = &cells[block] => {
+            14 * rows + values.total_buffer_bytes_used()
+        }
+        _ => 9 * rows,
+    };
+    let mut bytes = Vec::with_capacity(keys.iter().map(width).sum());
+    let mut starts = Vec::with_capacity(rows + 1);
+    starts.push(0);
+    for row in 0..rows {
+        for (key, descending) in keys {
+            let start = bytes.len();
+            match key {
+                KeyCells::Ranks(ranks) => bytes.extend_from_slice(&ranks[block][row].to_be_bytes()),
+                KeyCells::Cells(cells) => append(&cells[block], row, &mut bytes),
+            }
+            if *descending {
+                bytes[start..].iter_mut().for_each(|byte| *byte = !*byte);
+            }
+        }
+        starts.push(u32::try_from(bytes.len()).map_err(|_| {
+            Error::resource("The BY values of one block of rows take more than 4 GiB.")
+        })?);
+    }
+    Ok(EncodedKeys { bytes, starts })
 }
 
 /// Within one column a 64-bit integer needs no double before it, so it takes 9 bytes rather than 24.

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use caslet_store::{MemoryTable, TableInfo, TableReader};
-use caslet_values::{Cancel, Result};
+use caslet_values::Result;
 
 use super::gather::gather;
 use super::keys::Keys;
-use super::order::{MOST_ROWS, order};
+use super::order::MOST_ROWS;
 use crate::Engine;
 use crate::scan::cut;
 
@@ -72,7 +72,7 @@ pub(super) struct MergedRuns {
     keys: Keys,
     /// Where each slice starts in each run, and then where the runs end.
     cuts: Vec<Vec<usize>>,
-    cancel: Cancel,
+    engine: Engine,
 }
 
 impl MergedRuns {
@@ -147,7 +147,7 @@ impl MergedRuns {
             runs,
             keys,
             cuts,
-            cancel: engine.cancel.clone(),
+            engine: engine.clone(),
         })
     }
 
@@ -180,13 +180,9 @@ impl TableReader for MergedRuns {
             .flat_map(|(run, rows)| run.pieces(rows))
             .flat_map(|piece| cut(piece, MOST_ROWS))
             .collect();
-        let encoded = pieces
-            .iter()
-            .map(|piece| self.keys.encode(piece))
-            .collect::<Result<Vec<_>>>()?;
         Ok(vec![gather(
             &pieces,
-            &order(&encoded, 1, &self.cancel)?,
+            &self.keys.order(&self.engine, &pieces)?,
             columns,
             true,
         )?])

@@ -8,6 +8,8 @@ mod gather;
 mod keys;
 mod merge;
 mod order;
+mod packed;
+pub(crate) mod radix;
 mod ranges;
 mod ranks;
 mod run;

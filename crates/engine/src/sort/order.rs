@@ -7,18 +7,18 @@ use caslet_values::{Cancel, Result};
 use rayon::prelude::*;
 
 use super::keys::EncodedKeys;
+use super::radix::{PARALLEL_ROWS, sort_by_word};
+use crate::Engine;
 
 pub(super) const MOST_ROWS: usize = 1 << 16;
 pub(super) const MOST_BLOCKS: usize = 1 << 16;
-/// Fewer entries are not worth sharing between threads.
-pub(super) const PARALLEL_ROWS: usize = 1 << 15;
 const STEP: usize = 12;
-/// Keys that tie for longer than this are compared whole, which bounds the recursion.
-const DEEPEST: usize = 8 * STEP;
+/// Keys that tie for more steps than this are compared whole, which bounds the recursion.
+const DEEPEST: usize = 8;
 
 /// A block's number, and a row's within it.
-#[derive(Clone, Copy)]
-pub(super) struct Place(u32);
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct Place(pub(super) u32);
 
 impl Place {
     #[inline]
@@ -53,8 +53,8 @@ fn tie(left: &u128, right: &u128) -> bool {
 struct Sorter<'a> {
     keys: &'a [EncodedKeys],
     cancel: &'a Cancel,
-    /// Longer lists are split between threads.
-    share: usize,
+    in_parallel: bool,
+    longest: usize,
 }
 
 impl Sorter<'_> {
@@ -64,39 +64,50 @@ impl Sorter<'_> {
         self.keys[block].get(row)
     }
 
-    fn sort_integers(&self, entries: &mut [u128]) {
-        if entries.len() <= self.share {
-            entries.sort_unstable();
-        } else if !entries.is_sorted() && !self.cancel.is_requested() {
-            let (low, _, high) = entries.select_nth_unstable(entries.len() / 2);
-            rayon::join(|| self.sort_integers(low), || self.sort_integers(high));
+    /// How many bytes from `offset` on all of these keys share; `None` if the keys are equal.
+    fn shared_bytes(&self, entries: &[u128], offset: usize) -> Option<usize> {
+        let first = &self.key(entries[0])[offset..];
+        let mut shared = first;
+        for &entry in &entries[1..] {
+            let key = &self.key(entry)[offset..];
+            if !key.starts_with(shared) {
+                shared = &shared[..key.iter().zip(shared).take_while(|(a, b)| a == b).count()];
+            }
+            if shared.is_empty() && !first.is_empty() {
+                break;
+            }
         }
+        (shared.len() < first.len()).then_some(shared.len())
     }
 
     /// Orders entries that hold their keys' bytes from `offset`, and agree before it.
-    fn sort(&self, entries: &mut [u128], offset: usize, longest: usize) {
-        self.sort_integers(entries);
+    fn sort(&self, entries: &mut [u128], offset: usize, depth: usize) {
+        let is_shared = |entries: &[u128]| self.in_parallel && entries.len() > PARALLEL_ROWS;
+        sort_by_word(entries, self.in_parallel, &|entry| entry);
         let next = offset + STEP;
-        if longest <= next {
+        if self.longest <= next {
             return;
         }
         let refine = |tied: &mut [u128]| {
             if tied.len() < 2 || self.key(tied[0]).len() <= next || self.cancel.is_requested() {
                 return;
             }
-            if next >= DEEPEST {
+            let Some(next) = self.shared_bytes(tied, next).map(|shared| next + shared) else {
+                return;
+            };
+            if depth >= DEEPEST {
                 return tied
                     .sort_by(|&left, &right| self.key(left)[next..].cmp(&self.key(right)[next..]));
             }
             let reload = |old: &mut u128| *old = entry(self.key(*old), next, *old as u32);
-            if tied.len() > self.share {
+            if is_shared(tied) {
                 tied.par_iter_mut().for_each(reload)
             } else {
                 tied.iter_mut().for_each(reload)
             }
-            self.sort(tied, next, longest);
+            self.sort(tied, next, depth + 1);
         };
-        if entries.len() > self.share {
+        if is_shared(entries) {
             entries.par_chunk_by_mut(tie).for_each(refine)
         } else {
             entries.chunk_by_mut(tie).for_each(refine)
@@ -104,39 +115,30 @@ impl Sorter<'_> {
     }
 }
 
-/// The places of all rows, in order. With more than one thread, it runs on the current rayon pool.
-pub(super) fn order(keys: &[EncodedKeys], threads: usize, cancel: &Cancel) -> Result<Vec<Place>> {
-    let rows = keys.iter().map(EncodedKeys::len).sum();
-    let mut entries = vec![0_u128; rows];
+/// The places of all rows, in order.
+pub(super) fn order(engine: &Engine, keys: &[EncodedKeys]) -> Result<Vec<Place>> {
+    let mut entries = vec![0_u128; keys.iter().map(EncodedKeys::len).sum()];
     let mut rest = entries.as_mut_slice();
-    let parts: Vec<_> = keys
+    let parts = keys
         .iter()
-        .filter_map(|block| rest.split_off_mut(..block.len()))
-        .collect();
-    let load = |(block, part): (usize, &mut [u128])| {
+        .filter_map(|block| rest.split_off_mut(..block.len()));
+    let longest = engine.map(parts.enumerate().collect(), |(block, part)| {
         let lengths = part.iter_mut().enumerate().map(|(row, slot)| {
             let key = keys[block].get(row);
             *slot = entry(key, 0, (block * MOST_ROWS + row) as u32);
             key.len()
         });
-        lengths.max().unwrap_or(0)
-    };
-    let longest = if threads > 1 {
-        parts.into_par_iter().enumerate().map(load).max()
-    } else {
-        parts.into_iter().enumerate().map(load).max()
-    };
-    let share = if threads > 1 {
-        (rows / (4 * threads)).clamp(PARALLEL_ROWS, 1 << 22)
-    } else {
-        usize::MAX
-    };
-    Sorter {
-        keys,
-        cancel,
-        share,
-    }
-    .sort(&mut entries, 0, longest.unwrap_or(0));
-    cancel.check()?;
+        Ok(lengths.max().unwrap_or(0))
+    })?;
+    engine.install_if(entries.len() > PARALLEL_ROWS, |in_parallel| {
+        let sorter = Sorter {
+            keys,
+            cancel: &engine.cancel,
+            in_parallel,
+            longest: longest.into_iter().max().unwrap_or(0),
+        };
+        sorter.sort(&mut entries, 0, 1);
+    })?;
+    engine.cancel.check()?;
     Ok(entries.iter().map(|&entry| Place(entry as u32)).collect())
 }

@@ -1,61 +1,67 @@
 //! Text with few distinct values sorts as their ranks, which are short enough to share a sort entry with the next key.
 
-use arrow_array::BinaryViewArray;
-use caslet_values::{Result, compare_text, trim_blanks};
-use foldhash::HashMap;
+use caslet_columns::Cells;
+use caslet_values::{Result, compare_text};
 
 use crate::Engine;
+use crate::numbering::Texts;
 
 /// A block with more than one distinct value in this many rows is not worth ranking.
 const ROWS_PER_VALUE: usize = 8;
+/// How often that is looked at.
+const STRETCH_ROWS: usize = 4096;
 
-/// For each block, the rank of each row's text among all; `None` when there are many values.
-pub(super) fn ranks(engine: &Engine, blocks: &[BinaryViewArray]) -> Result<Option<Vec<Vec<u32>>>> {
+/// For each block, the rank of each row's text among all; `None` for numbers, or when there are many values.
+pub(super) fn ranks(engine: &Engine, blocks: &[Cells]) -> Result<Option<Vec<Vec<u32>>>> {
     // The first block spares the others when it has too many.
-    if blocks.len() > 1 && numbered(&blocks[0]).is_none() {
-        return Ok(None);
-    }
-    let numbered: Option<Vec<_>> = engine
-        .map(blocks.iter().collect(), |texts| Ok(numbered(texts)))?
-        .into_iter()
-        .collect();
-    let Some(numbered) = numbered else {
+    let Some(first) = blocks.first().and_then(numbered) else {
         return Ok(None);
     };
-    let mut rank_of: HashMap<&[u8], u32> = numbered
-        .iter()
-        .flat_map(|(values, _)| values)
-        .map(|&value| (value, 0))
-        .collect();
-    let mut ordered: Vec<_> = rank_of.iter_mut().collect();
-    ordered.sort_unstable_by(|left, right| compare_text(left.0, right.0));
-    ordered
+    let others = engine.map(blocks[1..].iter().collect(), |cells| Ok(numbered(cells)))?;
+    let Some(numbered) = [Some(first)]
         .into_iter()
+        .chain(others)
+        .collect::<Option<Vec<_>>>()
+    else {
+        return Ok(None);
+    };
+    let mut all = Texts::default();
+    let among_all = |(own, numbers): (Texts, Vec<u32>)| {
+        let values = (0..own.count()).map(|number| all.number_of(own.text(number)));
+        (values.collect::<Vec<_>>(), numbers)
+    };
+    let numbered: Vec<_> = numbered.into_iter().map(among_all).collect();
+    let compare = |left: &usize, right: &usize| compare_text(all.text(*left), all.text(*right));
+    let (mut ordered, mut ranks): (Vec<_>, _) = ((0..all.count()).collect(), vec![0; all.count()]);
+    ordered.sort_unstable_by(compare);
+    for (same, rank) in ordered
+        .chunk_by(|left, right| compare(left, right).is_eq())
         .zip(0..)
-        .for_each(|((_, slot), rank)| *slot = rank);
-    let ranked = |(values, mut numbers): (Vec<&[u8]>, Vec<u32>)| {
-        let ranks: Vec<u32> = values.iter().map(|value| rank_of[value]).collect();
-        numbers
-            .iter_mut()
-            .for_each(|number| *number = ranks[*number as usize]);
+    {
+        same.iter().for_each(|&value| ranks[value] = rank);
+    }
+    let ranked = |(values, mut numbers): (Vec<u32>, Vec<u32>)| {
+        let rank = |number: &mut u32| *number = ranks[values[*number as usize] as usize];
+        numbers.iter_mut().for_each(rank);
         Ok(numbers)
     };
     engine.map(numbered, ranked).map(Some)
 }
 
-/// A block's distinct values, and each row's place among them.
-fn numbered(texts: &BinaryViewArray) -> Option<(Vec<&[u8]>, Vec<u32>)> {
-    let rows = texts.views().len();
-    let (mut places, mut values, mut numbers) =
-        (HashMap::default(), Vec::new(), Vec::with_capacity(rows));
-    for text in texts.bytes_iter().map(trim_blanks) {
-        numbers.push(*places.entry(text).or_insert_with(|| {
-            values.push(text);
-            values.len() as u32 - 1
-        }));
-        if values.len() > 1 + rows / ROWS_PER_VALUE {
+/// A block's distinct values, and each row's number among them.
+fn numbered(cells: &Cells) -> Option<(Texts, Vec<u32>)> {
+    let Cells::Texts { values, .. } = cells else {
+        return None;
+    };
+    let (mut texts, mut numbers) = (Texts::default(), vec![0; cells.len()]);
+    for (stretch, start) in numbers
+        .chunks_mut(STRETCH_ROWS)
+        .zip((0..).step_by(STRETCH_ROWS))
+    {
+        texts.number(&values.slice(start, stretch.len()), stretch);
+        if texts.count() > 1 + cells.len() / ROWS_PER_VALUE {
             return None;
         }
     }
-    Some((values, numbers))
+    Some((texts, numbers))
 }

@@ -1,13 +1,13 @@
 //! Blocks that fit in memory, read in sorted order.
 
 use arrow_array::RecordBatch;
-
+use caslet_columns::arrow_error;
 use caslet_store::{TableInfo, TableReader};
 use caslet_values::Result;
 
 use super::gather::gather;
 use super::keys::Keys;
-use super::order::{PARALLEL_ROWS, Place, order};
+use super::order::Place;
 use crate::Engine;
 
 /// Each gathered block lists the text buffers of all input blocks, so past this many its text is copied instead.
@@ -16,7 +16,8 @@ const MOST_SHARED_BLOCKS: usize = 512;
 pub(super) struct SortedRun {
     info: TableInfo,
     blocks: Vec<RecordBatch>,
-    order: Vec<Place>,
+    /// `None` when the rows were in order already, and each block is a slice.
+    order: Option<Vec<Place>>,
     slice_rows: usize,
     copies_text: bool,
 }
@@ -29,13 +30,7 @@ impl SortedRun {
         keys: &Keys,
     ) -> Result<Self> {
         let rows: usize = blocks.iter().map(RecordBatch::num_rows).sum();
-        let encoded = keys.encode_together(engine, &blocks)?;
-        let order = match engine.tuning.threads {
-            threads @ 2.. if rows > PARALLEL_ROWS => {
-                engine.install(|| order(&encoded, threads, &engine.cancel))?
-            }
-            _ => order(&encoded, 1, &engine.cancel)?,
-        };
+        let order = Some(keys.order(engine, &blocks)?).filter(|order| !order.is_sorted());
         let info = TableInfo {
             rows: Some(rows as u64),
             ..info.clone()
@@ -49,7 +44,7 @@ impl SortedRun {
         })
     }
 
-    /// Makes its blocks keep nothing of the input alive.
+    /// Makes the blocks that it gathers keep nothing of the input alive.
     pub(super) fn with_own_text(self) -> Self {
         Self {
             copies_text: true,
@@ -57,11 +52,8 @@ impl SortedRun {
         }
     }
 
-    fn places(&self, slice: usize) -> &[Place] {
-        self.order
-            .chunks(self.slice_rows)
-            .nth(slice)
-            .unwrap_or_default()
+    fn places(&self, slice: usize) -> Option<&[Place]> {
+        self.order.as_ref()?.chunks(self.slice_rows).nth(slice)
     }
 }
 
@@ -71,19 +63,21 @@ impl TableReader for SortedRun {
     }
 
     fn slice_count(&self) -> usize {
-        self.order.len().div_ceil(self.slice_rows)
+        let gathered = |order: &Vec<Place>| order.len().div_ceil(self.slice_rows);
+        self.order.as_ref().map_or(self.blocks.len(), gathered)
     }
 
     fn slice_rows(&self, slice: usize) -> Option<usize> {
-        Some(self.places(slice).len())
+        Some(
+            self.places(slice)
+                .map_or_else(|| self.blocks[slice].num_rows(), <[Place]>::len),
+        )
     }
 
     fn read(&self, slice: usize, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        Ok(vec![gather(
-            &self.blocks,
-            self.places(slice),
-            columns,
-            self.copies_text,
-        )?])
+        Ok(vec![match self.places(slice) {
+            Some(places) => gather(&self.blocks, places, columns, self.copies_text)?,
+            None => self.blocks[slice].project(columns).map_err(arrow_error)?,
+        }])
     }
 }

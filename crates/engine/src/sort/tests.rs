@@ -260,3 +260,47 @@ fn a_range_of_rows_keeps_their_numbers() {
         assert_eq!(rows_of(&engine, part.as_ref(), &[3, 2]).unwrap(), expected);
     }
 }
+
+#[test]
+fn keys_of_any_range_are_packed_in_their_order() {
+    let columns: Vec<_> = ["a", "b", "c", "row"].map(Column::number).into();
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let scales = [(); 3].map(|()| [0.0, 1.0, 0.5, 1e9, 2e14, 1e300][random.usize(..6)]);
+        let mut number = |scale: f64| match random.u8(..12) {
+            0 => missing::from_letter(b"_.AZ"[random.usize(..4)]).unwrap(),
+            _ => f64::from(random.i8(-6..6)) * scale,
+        };
+        let row = |row: u32| {
+            scales
+                .map(&mut number)
+                .into_iter()
+                .chain([row.into()])
+                .map(OwnedValue::from)
+                .collect()
+        };
+        let mut rows: Vec<Row> = (0..400).map(row).collect();
+        let (engine, descending) = (engine(150, 2, None), [(); 3].map(|()| random.bool()));
+        let keys: Vec<_> = (0..3)
+            .map(|place| key(&columns[place].name, descending[place]))
+            .collect();
+        let table = MemoryTable::from_rows(columns.clone(), &rows).unwrap();
+        let table = sorted(&engine, Arc::new(table), &keys).unwrap();
+        rows.sort_by(|left, right| {
+            let order = |key: usize| left[key].as_value().compare(right[key].as_value());
+            let directed = |key: usize| {
+                if descending[key] {
+                    order(key).reverse()
+                } else {
+                    order(key)
+                }
+            };
+            (0..3).map(directed).fold(Ordering::Equal, Ordering::then)
+        });
+        assert_eq!(
+            rows_of(&engine, table.as_ref(), &[0, 1, 2, 3]).unwrap(),
+            rows,
+            "{seed}"
+        );
+    }
+}

@@ -1,11 +1,11 @@
 //! Pearson correlations in groups, each over the rows that have both values.
 
-use caslet_columns::{Cells, Column};
+use caslet_columns::{Cells, Column, has_nan};
 use caslet_store::TableReader;
 use caslet_values::{Result, missing};
 use serde::{Deserialize, Serialize};
 
-use super::Request;
+use super::{Request, Sum};
 use crate::Engine;
 use crate::group::{Batch, Groups, Level, fold_groups, join_found};
 
@@ -46,6 +46,33 @@ impl Pair {
 /// The place of a pair in a triangle of them.
 fn place_of(left: usize, right: usize) -> usize {
     left.max(right) * (left.max(right) + 1) / 2 + left.min(right)
+}
+
+/// Adds rows of one group that all count once and lack no value, a pair of columns at a time.
+fn add_whole_rows(pairs: &mut [Pair], columns: &[&[f64]], rows: usize) {
+    let products = |lefts: &[f64], rights: &[f64], centers| {
+        let mut sum = Sum::default();
+        sum.add_products(lefts, rights, centers);
+        sum.value()
+    };
+    let (ones, count) = (vec![1.0; rows], rows as f64);
+    // Measured from the first value, so that a constant is exactly its own mean.
+    let centered = |values: &&[f64]| {
+        let mean = values[0] + products(values, &ones, (values[0], 0.0)) / count;
+        (mean, products(values, values, (mean, mean)))
+    };
+    let (means, squares): (Vec<f64>, Vec<f64>) = columns.iter().map(centered).unzip();
+    for left in 0..columns.len() {
+        for right in 0..=left {
+            pairs[place_of(left, right)].merge(&Pair {
+                count,
+                weight: count,
+                means: [means[left], means[right]],
+                squares: [squares[left], squares[right]],
+                products: products(columns[left], columns[right], (means[left], means[right])),
+            });
+        }
+    }
 }
 
 pub struct Correlations {
@@ -153,6 +180,12 @@ pub fn correlate(
                 }
             })
             .collect();
+        if batch.group_count == 1
+            && weight.or(frequency).is_none()
+            && !numbers.iter().any(|values| has_nan(values))
+        {
+            return add_whole_rows(pairs, &numbers, batch.groups.len());
+        }
         let mut extras = numbers[count..].iter();
         let [weights, frequencies] =
             [weight, frequency].map(|place| place.and_then(|_| extras.next()));

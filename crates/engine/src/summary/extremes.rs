@@ -94,19 +94,22 @@ impl Extremes {
                 .iter()
                 .rposition(|cells| cells.exact(row).is_some())
                 .map_or(0, |last| last + 1);
-            chosen.truncate(self.count - 1);
+            // The row that drops out gives its room to the new one.
+            let dropped = (chosen.len() >= self.count).then(|| chosen.pop()).flatten();
+            let (mut values, mut exact) = dropped.map_or_else(
+                || (Vec::with_capacity(cells.len()), Vec::new()),
+                |row| (row.values, row.exact),
+            );
+            values.clear();
+            values.extend(cells.iter().map(|cells| cells.value(row).to_owned_value()));
+            exact.clear();
+            exact.extend(cells[..exact_count].iter().map(|cells| cells.exact(row)));
+            chosen.reserve_exact(usize::from(chosen.is_empty()));
             chosen.insert(
                 place,
                 ExtremeRow {
-                    values: cells
-                        .iter()
-                        .map(|cells| cells.value(row).to_owned_value())
-                        .collect(),
-                    exact: cells
-                        .iter()
-                        .take(exact_count)
-                        .map(|cells| cells.exact(row))
-                        .collect(),
+                    values,
+                    exact,
                     position,
                 },
             );
@@ -121,6 +124,7 @@ impl Extremes {
                 row.position,
             ) {
                 chosen.truncate(self.count - 1);
+                chosen.reserve_exact(usize::from(chosen.is_empty()));
                 chosen.insert(place, row.clone());
             }
         }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use caslet_values::formats::Format;
 use caslet_values::{Result, Settings, compare_text};
+use rayon::prelude::*;
 
-use super::{ExtremeRow, Extremes, Request, Statistics};
+use super::{Distribution, ExtremeRow, Extremes, Request, Statistics};
 use crate::Engine;
 use crate::group::{Level, Levels};
 
@@ -37,6 +38,8 @@ pub struct Summary {
     pub rows_read: u64,
     variable_count: usize,
     extremes: Arc<[Extremes]>,
+    /// The percentiles that were asked for, unless all values have to be in order.
+    pub(super) percents: Option<Arc<[f64]>>,
 }
 
 /// ORDER=.
@@ -54,6 +57,7 @@ pub enum Order {
 impl Summary {
     pub(super) fn empty(rows_read: u64, request: &Request) -> Self {
         Self {
+            percents: request.percents().map(Arc::from),
             keys: Arc::default(),
             groups: Vec::new(),
             rows_read,
@@ -85,6 +89,9 @@ impl Summary {
     /// Drops the groups in which this key is missing.
     pub fn drop_missing(&mut self, key: usize) {
         let levels = &self.keys[key].levels;
+        if !levels.iter().any(Level::is_missing) {
+            return;
+        }
         self.groups.retain(|group| {
             !levels
                 .get(group.levels[key] as usize)
@@ -142,6 +149,7 @@ impl Summary {
             rows_read: self.rows_read,
             variable_count: self.variable_count,
             extremes: self.extremes.clone(),
+            percents: self.percents.clone(),
         };
         summary.sort_values(engine)?;
         super::outline::fill(engine, &mut summary.groups)?;
@@ -149,11 +157,14 @@ impl Summary {
     }
 
     pub(super) fn sort_values(&mut self, engine: &Engine) -> Result<()> {
-        use rayon::prelude::*;
-        let variables = self
-            .groups
-            .iter_mut()
-            .flat_map(|group| &mut group.variables);
+        let Self {
+            groups, percents, ..
+        } = self;
+        let sort = |values: &mut Distribution, in_parallel| match &*percents {
+            Some(percents) => values.select(percents, in_parallel),
+            None => values.sort(in_parallel),
+        };
+        let variables = groups.iter_mut().flat_map(|group| &mut group.variables);
         let mut all: Vec<_> = variables
             .filter_map(|variable| variable.distribution.as_deref_mut())
             .collect();
@@ -163,13 +174,13 @@ impl Summary {
             .sum::<usize>()
             < MANY_VALUES
         {
-            all.iter_mut().for_each(|values| values.sort(false));
+            all.iter_mut().for_each(|values| sort(values, false));
             return Ok(());
         }
         let is_few = all.len() < 2 * engine.tuning.threads;
         engine.install(|| {
             all.par_iter_mut()
-                .try_for_each(|values| engine.cancel.check().map(|()| values.sort(is_few)))
+                .try_for_each(|values| engine.cancel.check().map(|()| sort(values, is_few)))
         })
     }
 

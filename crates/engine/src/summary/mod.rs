@@ -47,3 +47,16 @@ pub struct Request {
     pub positive_weights_only: bool,
     pub extremes: Vec<Extremes>,
 }
+
+impl Request {
+    /// The percentiles that are asked for; `None` when every value is wanted, as for the mode.
+    fn percents(&self) -> Option<Vec<f64>> {
+        let percents = |statistic: &Statistic| match *statistic {
+            Statistic::Percentile(percent) => vec![percent],
+            Statistic::QRange => vec![25.0, 50.0, 75.0],
+            _ => Vec::new(),
+        };
+        let wants_all = self.statistics.contains(&Statistic::Mode);
+        (!wants_all).then(|| self.statistics.iter().flat_map(percents).collect())
+    }
+}

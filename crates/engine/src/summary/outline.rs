@@ -10,7 +10,7 @@ use std::sync::Arc;
 use caslet_values::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Group, Request, Statistic, Sum};
+use super::{Distribution, Group, Request, Sum};
 use crate::Engine;
 use crate::cluster::Table;
 
@@ -49,24 +49,12 @@ impl fmt::Debug for Stored {
 
 impl Stored {
     pub(super) fn new(points: Table, request: &Request) -> Arc<Self> {
-        let percents = |statistic: &Statistic| match *statistic {
-            Statistic::Percentile(percent) => vec![percent],
-            Statistic::QRange => vec![25.0, 50.0, 75.0],
-            _ => Vec::new(),
-        };
-        let percents =
-            (!wants_all(request)).then(|| request.statistics.iter().flat_map(percents).collect());
         Arc::new(Self {
             points,
-            percents,
+            percents: request.percents(),
             is_weighted: request.weight.is_some(),
         })
     }
-}
-
-/// No part of the values tells their mode.
-fn wants_all(request: &Request) -> bool {
-    request.statistics.contains(&Statistic::Mode)
 }
 
 /// The values of one variable in one group, in no order.
@@ -82,7 +70,7 @@ impl Outline {
     /// Adds the points of its chunks to `stored`.
     pub(super) fn of(sorted: &Distribution, request: &Request, stored: &mut Vec<Point>) -> Self {
         let points: Vec<Point> = sorted.counts().collect();
-        if points.len() <= FEW_VALUES || wants_all(request) {
+        if points.len() <= FEW_VALUES || request.percents().is_none() {
             return Self {
                 points,
                 ..Self::default()

@@ -32,6 +32,8 @@ impl Partial {
         request: &Request,
     ) -> Result<(Self, Vec<Point>)> {
         let (mut summary, _) = gather(engine, share, &Plan::new(request), &|_| ())?;
+        // An outline is made from all the values in order.
+        summary.percents = None;
         summary.sort_values(engine)?;
         let (mut groups, mut points) = (summary.groups, Vec::new());
         let moved = |position: &mut u64| {

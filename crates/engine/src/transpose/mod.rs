@@ -17,7 +17,7 @@ use caslet_columns::{Column, block, missing_array, schema_of};
 use caslet_store::{MemoryTable, TableInfo, TableReader};
 use caslet_values::{Error, Result, Settings};
 use indexmap::IndexMap;
-pub use whole_groups::{By, first_group_rows};
+pub use whole_groups::{By, Run, first_group_rows, map_runs};
 
 use self::layout::Layout;
 use self::names::Namer;

@@ -3,13 +3,12 @@
 use caslet_columns::{Cells, Column};
 use caslet_values::formats::{Format, parse_number};
 use caslet_values::{Result, Settings, Value, trim_blanks};
-use foldhash::HashMap;
 
 use super::whole_groups::format_of;
 use super::{NameRule, Request};
+use crate::numbering::{Integers, Pairs, Texts, first_rows, integer_key};
 
 const MAX_NAME_BYTES: usize = 32;
-const INLINE_BYTES: u32 = 12;
 
 pub(super) struct Namer<'a> {
     request: &'a Request,
@@ -113,51 +112,30 @@ pub(super) fn shown(format: Option<&Format>, value: Value<'_>) -> String {
 
 /// Numbers each row by its stored ID values, in order of appearance. Also gives the first row with each number.
 pub(super) fn distinct(ids: &[Cells]) -> (Vec<u32>, Vec<u32>) {
-    let by_column = ids.iter().map(|cells| match cells {
-        Cells::Numbers { values, .. } => {
-            number(values.iter().map(|value| value.to_bits()), |bits| bits)
-        }
-        // A short text is all in its view, which is quicker to compare.
-        Cells::Texts { values, .. } if values.lengths().fold(0, u32::max) <= INLINE_BYTES => {
-            number(values.views().iter().copied(), |view| {
-                view as u64 ^ (view >> 64) as u64
-            })
-        }
-        Cells::Texts { values, .. } => number(values.iter().flatten(), |text| {
-            text.iter()
-                .rev()
-                .take(8)
-                .fold(text.len() as u64, |mix, &byte| {
-                    mix.rotate_left(8) ^ u64::from(byte)
-                })
-        }),
-    });
-    let pair = |(left, right): (&u32, &u32)| u64::from(*left) << 32 | u64::from(*right);
-    by_column
-        .reduce(|(left, _), (right, _)| number(left.iter().zip(&right).map(pair), |pair| pair))
-        .unwrap_or_default()
-}
-
-/// IDs are usually few, so a small cache, indexed by a rough digest, spares most look-ups in the map.
-fn number<K: std::hash::Hash + Eq + Copy>(
-    keys: impl Iterator<Item = K>,
-    digest: impl Fn(K) -> u64,
-) -> (Vec<u32>, Vec<u32>) {
-    let (mut known, mut firsts, mut recent) = (HashMap::default(), Vec::new(), [None; 512]);
-    let numbers = keys.enumerate().map(|(row, key)| {
-        let digest = digest(key);
-        let cached = &mut recent
-            [((digest ^ digest >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 55) as usize];
-        match *cached {
-            Some((found, number)) if found == key => number,
-            _ => {
-                let number = *known.entry(key).or_insert_with(|| {
-                    firsts.push(row as u32);
-                    firsts.len() as u32 - 1
-                });
-                cached.insert((key, number)).1
+    let by_column = ids.iter().map(|cells| {
+        let mut numbers = vec![0; cells.len()];
+        let count = match cells {
+            Cells::Numbers { values, .. } => {
+                let keys: Vec<i64> = values.iter().map(|&value| integer_key(value)).collect();
+                let mut known = Integers::default();
+                known.number(&keys, &mut numbers);
+                known.count()
             }
-        }
+            Cells::Texts { values, .. } => {
+                let mut known = Texts::default();
+                known.number(values, &mut numbers);
+                known.count()
+            }
+        };
+        (numbers, count)
     });
-    (numbers.collect(), firsts)
+    let split = |(mut numbers, count): (Vec<u32>, usize),
+                 (levels, level_count): (Vec<u32>, usize)| {
+        let mut pairs = Pairs::default();
+        pairs.extend(&mut numbers, count, &levels, level_count);
+        (numbers, pairs.met().len())
+    };
+    let (numbers, count) = by_column.reduce(split).unwrap_or_default();
+    let firsts = first_rows(&numbers, 0, count);
+    (numbers, firsts)
 }

@@ -1,5 +1,6 @@
 //! Transposes one block of whole BY groups, into the columns that those groups have.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,6 +22,8 @@ use crate::Engine;
 
 /// Stands for no row.
 const NONE: u32 = u32::MAX;
+/// The most that one thread fills at a time.
+const MOST_CELLS: usize = 1 << 19;
 
 /// What every part is made by. The ranges are places among `columns`, which start with the BY variables.
 pub(super) struct Plan<'a> {
@@ -181,9 +184,12 @@ impl Plan<'_> {
         let places: Vec<usize> = firsts.iter().map(&mut slot_of).collect();
         let (mut slots, mut omitted): (Vec<Slot>, _) = (by_name.into_values().collect(), 0);
         // One flat loop, since nothing predicts where a group ends.
-        let mut group = 0;
-        for (row, &number) in (0..).zip(&numbers) {
-            group += usize::from(row == groups.bounds[group + 1]);
+        let (mut starts, mut group) = (vec![false; numbers.len() + 1], 0);
+        groups.bounds[1..]
+            .iter()
+            .for_each(|&row| starts[row as usize] = true);
+        for ((row, &number), &starts) in (0..).zip(&numbers).zip(&starts) {
+            group += usize::from(starts);
             let Some(slot) = slots.get_mut(places[number as usize]) else {
                 omitted += 1;
                 continue;
@@ -243,24 +249,40 @@ impl Plan<'_> {
             )));
         }
         if value.native.is_none() && !value.kind.is_text() {
-            let mut numbers = Vec::with_capacity(rows * self.variables.len() + 1);
-            for (column, array) in variables() {
-                numbers.extend_from_slice(&column.numbers(array)?);
-            }
-            numbers.push(MISSING);
+            let numbers = variables().map(|(column, array)| column.numbers(array));
+            let numbers = numbers.collect::<Result<Vec<_>>>()?;
+            let of_variable = |variable: u32| match numbers.get(variable as usize) {
+                Some(values) if rows > 0 => &values[..],
+                _ => &[MISSING],
+            };
             // Without a branch on whether a group has the row, which nothing predicts.
-            let cell = |variable: u32, row: u32| {
-                numbers[(variable as usize * rows + row as usize).min(numbers.len() - 1)]
+            let cell = |values: &[f64], row: u32| {
+                let value = values[(row as usize).min(values.len() - 1)];
+                f64::from_bits(select_unpredictable(
+                    row == NONE,
+                    MISSING.to_bits(),
+                    value.to_bits(),
+                ))
             };
             let array = |slot: &Slot| {
-                number_array(
-                    outputs
-                        .iter()
-                        .map(|&(group, variable)| cell(variable, slot.rows[group as usize]))
-                        .collect::<Vec<_>>(),
-                )
+                let cells: Vec<f64> = if outputs.len() == slot.rows.len() && numbers.len() == 1 {
+                    let values = of_variable(0);
+                    slot.rows.iter().map(|&row| cell(values, row)).collect()
+                } else {
+                    let of_output = |&(group, variable): &(u32, u32)| {
+                        cell(of_variable(variable), slot.rows[group as usize])
+                    };
+                    outputs.iter().map(of_output).collect()
+                };
+                number_array(cells)
             };
-            return Ok(slots.iter().map(array).collect());
+            // One large group is all that there is to share between threads.
+            let share = (MOST_CELLS / outputs.len().max(1)).max(1);
+            let arrays = |slots: &[Slot]| Ok(slots.iter().map(array).collect::<Vec<_>>());
+            return Ok(self
+                .engine
+                .map(slots.chunks(share).collect(), arrays)?
+                .concat());
         }
         let as_value = |((column, array), conversion): ((&Column, &ArrayRef), &Option<Format>)| {
             match conversion {

@@ -2,7 +2,7 @@
 
 use arrow::compute::concat;
 use arrow_array::RecordBatch;
-use caslet_columns::{Cells, Column, arrow_error, block, find_column};
+use caslet_columns::{Cells, Column, arrow_error, find_column, unnamed_block};
 use caslet_store::{SortKey, TableReader};
 use caslet_values::formats::Format;
 use caslet_values::{Error, MAX_CHAR_LENGTH, Result, Settings, Value};
@@ -35,6 +35,30 @@ pub(crate) struct Groups {
     pub bounds: Vec<u32>,
 }
 
+/// Whole BY groups, as they lay in the table's blocks.
+pub struct Run {
+    pub pieces: Vec<RecordBatch>,
+    /// Each group's first row, then the number of rows.
+    pub bounds: Vec<u32>,
+}
+
+impl Run {
+    fn joined(self) -> Result<Groups> {
+        let joined = |place| {
+            let arrays = self.pieces.iter().map(|piece| piece.column(place).as_ref());
+            concat(&arrays.collect::<Vec<_>>()).map_err(arrow_error)
+        };
+        let arrays = (0..self.pieces[0].num_columns())
+            .map(joined)
+            .collect::<Result<_>>()?;
+        let rows = self.pieces.iter().map(RecordBatch::num_rows).sum();
+        Ok(Groups {
+            block: unnamed_block(arrays, rows)?,
+            bounds: self.bounds,
+        })
+    }
+}
+
 pub(super) fn format_of(column: &Column, settings: &Settings) -> Result<Format> {
     let length = column
         .kind
@@ -52,37 +76,51 @@ pub(crate) fn map_groups<T: Send>(
     work: &(dyn Fn(Groups) -> Result<T> + Sync),
     consume: &mut (dyn FnMut(Vec<T>) -> Result<()> + Send),
 ) -> Result<u64> {
-    with_grouping(&table.info().columns, by, settings, |grouping, keys| {
-        let splitter = Splitter {
-            grouping,
-            keys,
-            descending: by.keys.iter().map(|key| key.descending).collect(),
-        };
-        let mut run = |runs: Vec<Vec<RecordBatch>>| {
-            consume(engine.map(runs, |pieces| work(splitter.groups(&pieces)?))?)
-        };
-        let (mut pending, mut rows) = (Vec::<RecordBatch>::new(), 0);
-        scan::for_each_wave(engine, table, &scan::all_columns(table), &mut |blocks| {
-            let mut runs = Vec::new();
-            for block in blocks {
-                rows += block.num_rows() as u64;
-                let start = splitter.last_start(pending.last(), &block)?;
-                if let Some(start) = start {
-                    pending.extend((start > 0).then(|| block.slice(0, start)));
-                    runs.push(std::mem::take(&mut pending));
-                }
-                pending.push(start.map_or_else(
-                    || block.clone(),
-                    |start| block.slice(start, block.num_rows() - start),
-                ));
-            }
-            run(runs)
-        })?;
-        if !pending.is_empty() {
-            run(vec![pending])?;
-        }
-        Ok(rows)
+    with_grouping(&table.info().columns, by, settings, |grouping| {
+        map_runs(engine, table, grouping, &|run| work(run.joined()?), consume)
     })
+}
+
+/// Gives `consume` the results of `work` in row order, and returns the number of rows.
+pub fn map_runs<T: Send>(
+    engine: &Engine,
+    table: &dyn TableReader,
+    grouping: Grouping<'_>,
+    work: &(dyn Fn(Run) -> Result<T> + Sync),
+    consume: &mut (dyn FnMut(Vec<T>) -> Result<()> + Send),
+) -> Result<u64> {
+    let columns = &table.info().columns;
+    let described =
+        |key: &SortKey| find_column(columns, &key.column).map(|place| (place, &columns[place]));
+    let splitter = Splitter {
+        grouping,
+        keys: grouping.keys.iter().map(described).collect::<Result<_>>()?,
+        descending: grouping.keys.iter().map(|key| key.descending).collect(),
+    };
+    let mut run = |runs: Vec<Vec<RecordBatch>>| {
+        consume(engine.map(runs, |pieces| work(splitter.run(pieces)?))?)
+    };
+    let (mut pending, mut rows) = (Vec::<RecordBatch>::new(), 0);
+    scan::for_each_wave(engine, table, &scan::all_columns(table), &mut |blocks| {
+        let mut runs = Vec::new();
+        for block in blocks {
+            rows += block.num_rows() as u64;
+            let start = splitter.last_start(pending.last(), &block)?;
+            if let Some(start) = start {
+                pending.extend((start > 0).then(|| block.slice(0, start)));
+                runs.push(std::mem::take(&mut pending));
+            }
+            pending.push(start.map_or_else(
+                || block.clone(),
+                |start| block.slice(start, block.num_rows() - start),
+            ));
+        }
+        run(runs)
+    })?;
+    if !pending.is_empty() {
+        run(vec![pending])?;
+    }
+    Ok(rows)
 }
 
 /// The rows of the first BY group of a table that has rows. Without settings, groups are by raw value.
@@ -113,7 +151,7 @@ pub fn first_group_rows(
         &keys.info().columns,
         by,
         settings.unwrap_or(&Settings::default()),
-        |grouping, _| {
+        |grouping| {
             let first = scan::ByGroups::new(engine, keys.as_ref(), grouping)?
                 .next()
                 .transpose()?;
@@ -126,7 +164,7 @@ fn with_grouping<T>(
     columns: &[Column],
     by: &By,
     settings: &Settings,
-    work: impl FnOnce(Grouping<'_>, &[(usize, &Column)]) -> Result<T>,
+    work: impl FnOnce(Grouping<'_>) -> Result<T>,
 ) -> Result<T> {
     let keys: Vec<_> = by
         .places(columns)?
@@ -155,12 +193,12 @@ fn with_grouping<T>(
         not_sorted: by.not_sorted,
         formatted: is_formatted.then_some(&shown),
     };
-    work(grouping, &keys)
+    work(grouping)
 }
 
 struct Splitter<'a> {
     grouping: Grouping<'a>,
-    keys: &'a [(usize, &'a Column)],
+    keys: Vec<(usize, &'a Column)>,
     descending: Vec<bool>,
 }
 
@@ -181,7 +219,7 @@ impl Splitter<'_> {
         if self.keys.is_empty() {
             return Ok(None);
         }
-        // Rows out of order stay together, so that `groups` reports the first such pair whatever the block size.
+        // Rows out of order stay together, so that `run` reports the first such pair whatever the block size.
         let starts = |before: &[Cells], before_row, keys: &[Cells], row| {
             self.grouping
                 .continues(&self.descending, before, before_row, keys, row)
@@ -206,42 +244,44 @@ impl Splitter<'_> {
         Ok(starts(&last, 0, &self.cells(block, 0, 1)?, 0).then_some(0))
     }
 
-    fn groups(&self, pieces: &[RecordBatch]) -> Result<Groups> {
+    fn run(&self, pieces: Vec<RecordBatch>) -> Result<Run> {
         let rows: usize = pieces.iter().map(RecordBatch::num_rows).sum();
         let end = u32::try_from(rows)
             .map_err(|_| Error::resource(format!("A BY group has more than {} rows.", u32::MAX)))?;
-        let joined = |place| {
-            concat(
-                &pieces
-                    .iter()
-                    .map(|piece| piece.column(place).as_ref())
-                    .collect::<Vec<_>>(),
-            )
-            .map_err(arrow_error)
+        let continues = |before: &[Cells], before_row, keys: &[Cells], row| {
+            self.grouping
+                .continues(&self.descending, before, before_row, keys, row)
         };
-        let arrays = (0..pieces[0].num_columns())
-            .map(joined)
-            .collect::<Result<Vec<_>>>()?;
-        let fields: Vec<_> = arrays
-            .iter()
-            .map(|array| arrow_schema::Field::new("", array.data_type().clone(), true))
-            .collect();
-        let block = block(&arrow_schema::Schema::new(fields).into(), arrays, rows)?;
-        let keys = self.cells(&block, 0, rows)?;
-        let mut bounds = vec![0];
-        for row in possible_starts(&keys, rows) {
-            if !self.grouping.continues(
-                &self.descending,
-                &keys,
-                row as usize - 1,
-                &keys,
-                row as usize,
-            )? {
-                bounds.push(row);
+        let (mut bounds, mut passed, mut last) = (vec![0], 0, None::<(Vec<Cells>, usize)>);
+        for piece in pieces.iter().filter(|_| !self.keys.is_empty()) {
+            let keys = self.cells(piece, 0, piece.num_rows())?;
+            if let Some((before, row)) = &last
+                && !continues(before, *row, &keys, 0)?
+            {
+                bounds.push(passed);
             }
+            // Where the first key plainly rises, a group starts whatever the others do.
+            let rising = match &keys[0] {
+                Cells::Numbers { values, .. }
+                    if !self.descending[0] && self.grouping.formatted.is_none() =>
+                {
+                    &values[..]
+                }
+                _ => &[],
+            };
+            for start in possible_starts(&keys, piece.num_rows()) {
+                let row = start as usize;
+                let rises =
+                    matches!(rising.get(row - 1..=row), Some([before, value]) if before < value);
+                if rises || !continues(&keys, row - 1, &keys, row)? {
+                    bounds.push(passed + start);
+                }
+            }
+            passed += piece.num_rows() as u32;
+            last = Some((keys, piece.num_rows() - 1));
         }
         bounds.push(end);
-        Ok(Groups { block, bounds })
+        Ok(Run { pieces, bounds })
     }
 }
 

@@ -6,7 +6,7 @@ use caslet_store::TableReader;
 use caslet_values::Result;
 use serde_json::Value as Json;
 
-use super::{is_container, text_of};
+use super::{Cell, is_container};
 
 /// The keys of a value, and its text unless it holds other values.
 type Entry = (Vec<String>, Option<String>);
@@ -18,25 +18,18 @@ pub(super) fn table(document: &Json) -> Result<Arc<dyn TableReader>> {
         .iter()
         .map(|(keys, _)| keys.len())
         .fold(1, usize::max);
-    let row = |(mut keys, value): Entry| {
-        let count = Json::from(keys.len());
-        keys.resize(depth, String::new());
-        let rest = [
-            u8::from(value.is_some()).into(),
-            value.unwrap_or_default().into(),
-        ];
-        std::iter::once(count)
-            .chain(keys.into_iter().map(Json::from))
-            .chain(rest)
-            .collect()
-    };
+    let mut cells = Vec::new();
+    for (keys, value) in &entries {
+        cells.push(Cell::Count(keys.len()));
+        cells
+            .extend((0..depth).map(|level| Cell::Text(keys.get(level).map_or("", String::as_str))));
+        cells.push(Cell::Count(value.is_some().into()));
+        cells.push(Cell::Text(value.as_deref().unwrap_or_default()));
+    }
     let names = std::iter::once("P".to_owned())
         .chain((1..=depth).map(|level| format!("P{level}")))
         .chain(["V".into(), "Value".into()]);
-    super::table(
-        names.collect(),
-        &entries.into_iter().map(row).collect::<Vec<_>>(),
-    )
+    super::table(names.collect(), &cells, entries.len())
 }
 
 fn visit(value: &Json, keys: &mut Vec<String>, entries: &mut Vec<Entry>) {
@@ -57,7 +50,9 @@ fn visit(value: &Json, keys: &mut Vec<String>, entries: &mut Vec<Entry>) {
                 })
                 .collect()
         }
-        scalar => return entries.push((keys.clone(), Some(text_of(scalar)))),
+        scalar => {
+            return entries.push((keys.clone(), Some(Cell::Json(scalar).text().into_owned())));
+        }
     };
     // An array of containers has no row of its own: each of its items has one.
     let has_own_row = members.first().is_none_or(|(key, _)| key.is_some());

@@ -1,5 +1,6 @@
 //! SAS's automatic map: one table for each path that leads to objects or arrays.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -9,14 +10,14 @@ use caslet_values::{Error, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
-use super::is_container;
+use super::{Cell, is_container};
 
 /// Every row has every column, so objects whose keys all differ need the square of their number.
 const MAX_CELLS: usize = 200_000_000;
 
 #[derive(Default)]
 struct Rows<'j> {
-    keys: IndexSet<String>,
+    keys: IndexSet<Cow<'j, str>, foldhash::fast::RandomState>,
     rows: Vec<Row<'j>>,
 }
 
@@ -25,18 +26,24 @@ type Row<'j> = (Vec<usize>, Vec<(usize, &'j Json)>);
 
 /// The tables by their paths, each of which starts with `root`.
 #[derive(Default)]
-struct Mapper<'j>(IndexMap<Vec<&'j str>, Rows<'j>>);
+struct Mapper<'j>(IndexMap<Vec<&'j str>, Rows<'j>, foldhash::fast::RandomState>);
 
 impl<'j> Mapper<'j> {
+    fn table(&mut self, path: &[&'j str]) -> &mut Rows<'j> {
+        let known = self.0.get_index_of(path);
+        let place = known.unwrap_or_else(|| self.0.insert_full(path.to_vec(), Rows::default()).0);
+        &mut self.0[place]
+    }
+
     /// `parents` are the ordinals of the rows that hold `value`.
     fn visit(&mut self, value: &'j Json, path: &[&'j str], parents: &[usize], stem: &str) {
-        self.0.entry(path.to_vec()).or_default();
+        self.table(path);
         match value {
             Json::Object(members) => {
                 let ordinals = self.add_row(
                     path,
                     parents,
-                    members.iter().map(|(key, member)| (key.clone(), member)),
+                    members.iter().map(|(key, member)| (Cow::from(key), member)),
                 );
                 for (key, member) in members.iter().filter(|(_, member)| is_container(member)) {
                     self.visit(member, &[path, &[key.as_str()]].concat(), &ordinals, key);
@@ -49,7 +56,7 @@ impl<'j> Mapper<'j> {
                         parents,
                         (1..)
                             .zip(items)
-                            .map(|(number, item)| (format!("{stem}{number}"), item)),
+                            .map(|(number, item)| (format!("{stem}{number}").into(), item)),
                     );
                 }
                 items
@@ -57,7 +64,11 @@ impl<'j> Mapper<'j> {
                     .filter(|item| is_container(item))
                     .for_each(|item| self.visit(item, path, parents, "element"));
             }
-            scalar => drop(self.add_row(path, parents, std::iter::once((stem.to_owned(), scalar)))),
+            scalar => drop(self.add_row(
+                path,
+                parents,
+                std::iter::once((stem.to_owned().into(), scalar)),
+            )),
         }
     }
 
@@ -65,9 +76,9 @@ impl<'j> Mapper<'j> {
         &mut self,
         path: &[&'j str],
         parents: &[usize],
-        members: impl Iterator<Item = (String, &'j Json)>,
+        members: impl Iterator<Item = (Cow<'j, str>, &'j Json)>,
     ) -> Vec<usize> {
-        let table = self.0.entry(path.to_vec()).or_default();
+        let table = self.table(path);
         let ordinals = [parents, &[table.rows.len() + 1]].concat();
         let values = members
             .filter(|(_, value)| !is_container(value))
@@ -112,24 +123,23 @@ pub(super) fn tables(
         let columns = path[skipped..]
             .iter()
             .map(|level| format!("ordinal_{level}"))
-            .chain(keys.iter().cloned())
+            .chain(keys.iter().map(|key| key.to_string()))
             .map(|key| names.unique(&key))
             .collect();
-        let row = |(ordinals, values): Row<'_>| {
-            let mut cells = vec![Json::Null; keys.len()];
+        let mut cells = Vec::new();
+        for (ordinals, values) in &rows {
+            cells.extend(
+                ordinals[skipped..]
+                    .iter()
+                    .map(|&ordinal| Cell::Count(ordinal)),
+            );
+            let start = cells.len();
+            cells.resize(start + keys.len(), Cell::Json(&Json::Null));
             values
-                .into_iter()
-                .for_each(|(place, value)| cells[place] = value.clone());
-            ordinals[skipped..]
                 .iter()
-                .map(|&ordinal| ordinal.into())
-                .chain(cells)
-                .collect()
-        };
-        tables.insert(
-            name,
-            super::table(columns, &rows.into_iter().map(row).collect::<Vec<_>>())?,
-        );
+                .for_each(|&(place, value)| cells[start + place] = Cell::Json(value));
+        }
+        tables.insert(name, super::table(columns, &cells, rows.len())?);
     }
     Ok(tables)
 }

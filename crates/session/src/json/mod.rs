@@ -3,15 +3,16 @@
 mod all_data;
 mod automap;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use caslet_columns::{Column, block_of_rows};
+use caslet_columns::{Column, ColumnBuilder, block, schema_of};
 use caslet_store::{Library, MemoryTable, TableInfo, TableReader, TableWriter, WriteOptions};
 use caslet_syntax::Cursor;
 use caslet_values::host::FileName;
-use caslet_values::{Error, Host, MAX_CHAR_LENGTH, MISSING, OwnedValue, Result};
+use caslet_values::{Error, Host, MAX_CHAR_LENGTH, MISSING, Result, Value};
 use serde_json::Value as Json;
 
 use crate::Session;
@@ -28,6 +29,46 @@ const OPTIONS: OptionList = OptionList {
 struct JsonLibrary {
     location: String,
     tables: BTreeMap<String, Arc<dyn TableReader>>,
+    all_data: Option<AllData>,
+}
+
+/// It is many times the size of the other tables and seldom read, so it is made on first use.
+struct AllData {
+    name: String,
+    document: String,
+    table: OnceLock<Result<Arc<dyn TableReader>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Cell<'j> {
+    Count(usize),
+    Text(&'j str),
+    Json(&'j Json),
+}
+
+impl<'j> Cell<'j> {
+    fn is_text(self) -> bool {
+        matches!(self, Self::Text(_) | Self::Json(Json::String(_)))
+    }
+
+    fn text(self) -> Cow<'j, str> {
+        match self {
+            Self::Count(count) => count.to_string().into(),
+            Self::Text(text) => text.into(),
+            Self::Json(Json::Null) => "".into(),
+            Self::Json(Json::String(text)) => text.into(),
+            Self::Json(other) => other.to_string().into(),
+        }
+    }
+
+    fn number(self) -> f64 {
+        match self {
+            Self::Count(count) => count as f64,
+            Self::Json(Json::Bool(flag)) => f64::from(*flag),
+            Self::Json(other) => other.as_f64().unwrap_or(MISSING),
+            Self::Text(_) => MISSING,
+        }
+    }
 }
 
 /// `LIBNAME libref JSON`, with the cursor after the engine. Without a file, the fileref is the libref's namesake.
@@ -65,8 +106,22 @@ pub(crate) fn open_library(
         return Err(Error::user(format!("{location} is not UTF-8 text."))
             .with_help("Give its fileref an ENCODING= option."));
     }
-    let document: Json = serde_json::from_str(&text)
-        .map_err(|cause| Error::user(format!("Invalid JSON in {location}: {cause}.")))?;
+    let document: Json = serde_json::from_str(&text).map_err(|cause| {
+        let line = text
+            .lines()
+            .nth(cause.line().saturating_sub(1))
+            .unwrap_or_default();
+        let rest = line
+            .get(cause.column().saturating_sub(1)..)
+            .unwrap_or_default();
+        let near: String = rest.chars().take(12).collect();
+        let near = if near.is_empty() {
+            near
+        } else {
+            format!(", at {near:?}")
+        };
+        Error::user(format!("Invalid JSON in {location}: {cause}{near}."))
+    })?;
     let ordinals = match options
         .text("ORDINALCOUNT")
         .map(|count| count.to_uppercase())
@@ -80,57 +135,49 @@ pub(crate) fn open_library(
             .map_err(|_| Error::user("ORDINALCOUNT= must be ALL, NONE or a number."))?,
     };
     let mut tables = automap::tables(&document, ordinals)?;
-    if !options.has("NOALLDATA") {
-        tables.insert(
-            options
-                .text("ALLDATA")
-                .as_deref()
-                .unwrap_or("ALLDATA")
-                .to_uppercase(),
-            all_data::table(&document)?,
-        );
-    }
-    Ok(Arc::new(JsonLibrary { location, tables }))
+    let all_data = (!options.has("NOALLDATA")).then(|| AllData {
+        name: options
+            .text("ALLDATA")
+            .as_deref()
+            .unwrap_or("ALLDATA")
+            .to_uppercase(),
+        document: text.into_owned(),
+        table: OnceLock::new(),
+    });
+    tables.retain(|name, _| all_data.as_ref().is_none_or(|all| all.name != *name));
+    Ok(Arc::new(JsonLibrary {
+        location,
+        tables,
+        all_data,
+    }))
 }
 
-/// A column is text if any of its values is, and as long as the longest. A short row ends in missing values.
-fn table(names: Vec<String>, rows: &[Vec<Json>]) -> Result<Arc<dyn TableReader>> {
+/// A column is text if any of its values is, and as long as the longest. `cells` has one row after another.
+fn table(names: Vec<String>, cells: &[Cell<'_>], rows: usize) -> Result<Arc<dyn TableReader>> {
+    let width = names.len();
     let column = |(place, name): (usize, String)| {
-        let values = || rows.iter().filter_map(|row| row.get(place));
-        let length = values().any(Json::is_string).then(|| {
-            values()
-                .map(|value| text_of(value).len())
-                .fold(1, usize::max)
-        });
-        match length.map(u32::try_from) {
+        let values = || cells.iter().skip(place).step_by(width);
+        let length = values()
+            .any(|cell| cell.is_text())
+            .then(|| values().map(|cell| cell.text().len()).fold(1, usize::max));
+        let column = match length.map(u32::try_from) {
             None => Column::number(name),
             Some(Ok(length @ ..=MAX_CHAR_LENGTH)) => Column::char(name, length),
             Some(_) => Column::varchar(name),
-        }
+        };
+        let mut builder = ColumnBuilder::new(&column);
+        values().for_each(|cell| match length {
+            Some(_) => builder.push(Value::Text(cell.text().as_ref().into())),
+            None => builder.push(Value::Number(cell.number())),
+        });
+        (column, builder.finish())
     };
-    let columns: Vec<Column> = names.into_iter().enumerate().map(column).collect();
-    let cell = |(value, column): (&Json, &Column)| match value {
-        _ if column.kind.is_text() => text_of(value).into(),
-        Json::Bool(flag) => OwnedValue::Number(f64::from(*flag)),
-        _ => OwnedValue::Number(value.as_f64().unwrap_or(MISSING)),
-    };
-    let cells: Vec<Vec<OwnedValue>> = rows
-        .iter()
-        .map(|row| row.iter().zip(&columns).map(cell).collect())
-        .collect();
-    let block = block_of_rows(&columns, &cells)?;
+    let (columns, arrays): (Vec<_>, _) = names.into_iter().enumerate().map(column).unzip();
+    let block = block(&schema_of(&columns), arrays, rows)?;
     Ok(Arc::new(MemoryTable::from_blocks(
         TableInfo::new(columns),
         vec![block],
     )?))
-}
-
-fn text_of(value: &Json) -> String {
-    match value {
-        Json::Null => String::new(),
-        Json::String(text) => text.clone(),
-        other => other.to_string(),
-    }
 }
 
 fn is_container(value: &Json) -> bool {
@@ -151,11 +198,20 @@ impl Library for JsonLibrary {
     }
 
     fn members(&self) -> Result<Vec<String>> {
-        Ok(self.tables.keys().cloned().collect())
+        let mut names: Vec<String> = self.tables.keys().cloned().collect();
+        names.extend(self.all_data.iter().map(|all| all.name.clone()));
+        names.sort();
+        Ok(names)
     }
 
     fn open(&self, name: &str) -> Result<Option<Arc<dyn TableReader>>> {
-        Ok(self.tables.get(&name.to_uppercase()).cloned())
+        let name = name.to_uppercase();
+        let Some(all) = self.all_data.as_ref().filter(|all| all.name == name) else {
+            return Ok(self.tables.get(&name).cloned());
+        };
+        let made =
+            || all_data::table(&serde_json::from_str(&all.document).map_err(Error::internal)?);
+        all.table.get_or_init(made).clone().map(Some)
     }
 
     fn create(

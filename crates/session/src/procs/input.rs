@@ -5,6 +5,7 @@ use std::sync::Arc;
 use caslet_columns::Column;
 use caslet_engine::scan::{self, ByGroups, Grouping, Named};
 use caslet_engine::sort;
+use caslet_engine::transpose::{Run, map_runs};
 use caslet_store::{SortKey, TableReader};
 use caslet_syntax::common::{
     Attributes, By, Resolved, TableRef, VarItem, VarList, Where, parse_attrib, parse_by,
@@ -124,35 +125,53 @@ impl Input {
         session: &Session,
         mut visit: impl FnMut(scan::ByGroup, Option<ByGroup>) -> Result<()>,
     ) -> Result<u64> {
-        let (reader, keys, name, columns) = (
-            self.ordered(session)?,
-            self.sort_keys(),
-            self.table.name(),
-            self.by_columns(),
-        );
+        let (reader, columns) = (self.ordered(session)?, self.by_columns());
+        self.with_grouping(session, |grouping| {
+            let mut rows = 0;
+            for group in ByGroups::new(&session.engine, reader.as_ref(), grouping)? {
+                let group = group?;
+                rows += group.row_count() as u64;
+                let by = (!columns.is_empty()).then(|| ByGroup {
+                    columns: columns.clone(),
+                    values: group.values.clone(),
+                });
+                visit(group, by)?;
+            }
+            Ok(rows)
+        })
+    }
+
+    /// Works on runs of the same groups in parallel, and gives `consume` the results in order.
+    pub(crate) fn map_runs<T: Send>(
+        &self,
+        session: &Session,
+        work: &(dyn Fn(Run) -> Result<T> + Sync),
+        consume: &mut (dyn FnMut(Vec<T>) -> Result<()> + Send),
+    ) -> Result<u64> {
+        let reader = self.ordered(session)?;
+        self.with_grouping(session, |grouping| {
+            map_runs(&session.engine, reader.as_ref(), grouping, work, consume)
+        })
+    }
+
+    fn with_grouping(
+        &self,
+        session: &Session,
+        work: impl FnOnce(Grouping<'_>) -> Result<u64>,
+    ) -> Result<u64> {
+        let (keys, name, columns) = (self.sort_keys(), self.table.name(), self.by_columns());
         let formats = columns
             .iter()
             .map(|column| session.column_text(column))
             .collect::<Result<Vec<_>>>()?;
         let shown = |key: usize, value: Value<'_>| formats[key].show(value).into_bytes();
         let is_formatted = columns.iter().any(|column| column.format.is_some());
-        let grouping = Grouping {
+        work(Grouping {
             table_name: &name,
             keys: &keys,
             not_sorted: self.not_sorted,
             formatted: is_formatted.then_some(&shown),
-        };
-        let mut rows = 0;
-        for group in ByGroups::new(&session.engine, reader.as_ref(), grouping)? {
-            let group = group?;
-            rows += group.row_count() as u64;
-            let by = (!keys.is_empty()).then(|| ByGroup {
-                columns: columns.clone(),
-                values: group.values.clone(),
-            });
-            visit(group, by)?;
-        }
-        Ok(rows)
+        })
     }
 }
 

@@ -16,6 +16,11 @@ use flate2::write::GzEncoder;
 use super::has_gzip_name;
 use crate::{AtomicFile, ExportOptions, map_in_parallel};
 
+/// The rows that one task encodes, few enough for their text to stay in the cache.
+const PIECE_ROWS: usize = 2048;
+/// One wave is written while the next is encoded.
+const WAVE_PIECES: usize = 32;
+
 struct Writer {
     encoder: Encoder,
     output: File,
@@ -68,15 +73,38 @@ pub fn create(
 
 impl TableWriter for Writer {
     fn write(&mut self, blocks: Vec<RecordBatch>) -> Result<()> {
-        for wave in blocks.chunks(16) {
-            for text in map_in_parallel(wave, |block| self.encoder.rows(block))? {
-                self.output
-                    .write_all(&text)
-                    .map_err(|cause| self.file.failed(cause))?;
-                self.file.start_sync()?;
-            }
+        let pieces = blocks.iter().flat_map(|block| {
+            // Each piece is gzipped alone, and a large one shrinks more.
+            let most = if self.encoder.is_gzipped {
+                usize::MAX
+            } else {
+                PIECE_ROWS
+            };
+            let starts = (0..block.num_rows()).step_by(most);
+            starts.map(move |start| block.slice(start, most.min(block.num_rows() - start)))
+        });
+        let pieces: Vec<RecordBatch> = pieces.collect();
+        let Self {
+            encoder,
+            output,
+            file,
+        } = self;
+        let mut put = |texts: Vec<Vec<u8>>| {
+            let written = texts.iter().try_for_each(|text| output.write_all(text));
+            written.map_err(|cause| file.failed(cause))?;
+            file.start_sync()
+        };
+        let mut ready = Vec::new();
+        for wave in pieces.chunks(WAVE_PIECES) {
+            let encode = || map_in_parallel(wave, |block| encoder.rows(block));
+            ready = if ready.is_empty() {
+                encode()?
+            } else {
+                let (written, next) = rayon::join(|| put(ready), encode);
+                written.and(next)?
+            };
         }
-        Ok(())
+        put(ready)
     }
 
     fn commit(self: Box<Self>) -> Result<Vec<String>> {
@@ -141,8 +169,10 @@ impl Encoder {
         for row in 0..block.num_rows() {
             let start = text.len();
             for (index, cells) in cells.iter().enumerate() {
-                if index > 0 {
-                    text.extend_from_slice(&self.options.delimiter);
+                match self.options.delimiter[..] {
+                    _ if index == 0 => {}
+                    [byte] => text.push(byte),
+                    ref bytes => text.extend_from_slice(bytes),
                 }
                 field.clear();
                 let format = self.options.formats.as_ref().map(|formats| &formats[index]);
@@ -160,7 +190,21 @@ impl Encoder {
                         continue;
                     }
                     (Value::Text(value), Some(_), _) if self.columns[index].format.is_none() => {
-                        field.extend(value.trimmed())
+                        self.append_field(value.trimmed().trim_ascii(), false, &mut text);
+                        continue;
+                    }
+                    // BEST12. shows such a number as its digits.
+                    (Value::Number(number), Some(_), _)
+                        if self.columns[index].format.is_none()
+                            && number.abs() < 1e11
+                            && number as i64 as f64 == number =>
+                    {
+                        self.append_field(
+                            itoa::Buffer::new().format(number as i64).as_bytes(),
+                            false,
+                            &mut text,
+                        );
+                        continue;
                     }
                     (Value::Number(number), None, _) => {
                         append_number(number, kinds[index], &mut field)
@@ -180,6 +224,9 @@ impl Encoder {
                 text.splice(start..start, *b"\"\"");
             }
             text.extend_from_slice(self.line_end());
+            if row == 0 {
+                text.reserve(text.len().min(1 << 10) * block.num_rows() * 5 / 4);
+            }
         }
         self.stored(text)
     }

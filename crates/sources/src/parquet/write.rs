@@ -357,12 +357,16 @@ impl Writer {
     /// Every column of the first group, then of the second, and so on.
     fn encode_groups(&self, groups: &[Group]) -> Result<Vec<Option<Encoded>>, ParquetError> {
         let is_snappy = self.settings.compression == Compression::SNAPPY;
-        let is_flat: Vec<bool> = self
-            .info
-            .columns
-            .iter()
-            .map(|column| is_snappy && is_flat(column))
-            .collect();
+        let is_flat = |(place, column): (usize, &Column)| {
+            let has_no_nan = |block: &RecordBatch| {
+                let doubles = block
+                    .column(place)
+                    .as_primitive_opt::<arrow_array::types::Float64Type>();
+                doubles.is_some_and(|doubles| !caslet_columns::has_nan(doubles.values()))
+            };
+            is_snappy && (is_flat(column) || groups.iter().flatten().all(has_no_nan))
+        };
+        let is_flat: Vec<bool> = self.info.columns.iter().enumerate().map(is_flat).collect();
         let mut tasks = Vec::new();
         for group in groups {
             let encoders = self.output.new_encoders(&is_flat)?;

@@ -4,15 +4,19 @@ use arrow::compute::{and_kleene, interleave, or_kleene};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, BooleanArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
-use caslet_columns::arrow_error;
+use arrow_schema::DataType;
+use caslet_columns::{arrow_error, number_array};
 use caslet_values::Result;
 
 use super::convert::missing_rows;
 use super::{Rows, Values};
-use crate::plan::{Expr, Op};
+use crate::plan::{Expr, Op, Type};
 
 /// Gathering the rows that are still open pays when they are fewer than one in this many.
 const SPARSE: usize = 8;
+
+/// Computing every branch of a CASE for all rows pays up to this many parts.
+const MOST_BLENDED_PARTS: usize = 9;
 
 /// Unknown counts as false.
 pub fn true_rows(truths: &BooleanArray) -> BooleanBuffer {
@@ -123,7 +127,56 @@ impl Pieces {
     }
 }
 
+/// Whether it is quick, and can be computed for rows that do not reach it without an error or a note.
+fn is_harmless(expr: &Expr) -> bool {
+    let is_own = match expr.op {
+        Op::Convert => {
+            matches!(expr.ty, Type::Number | Type::Condition | Type::Varchar)
+                || (expr.ty == Type::Native(DataType::Float64) && expr.args[0].ty == Type::Number)
+        }
+        Op::Slot(_)
+        | Op::Constant(_)
+        | Op::Arithmetic(_)
+        | Op::Negate
+        | Op::Compare { .. }
+        | Op::In { .. } => true,
+        Op::IsMissing | Op::And | Op::Or | Op::Not | Op::Key => true,
+        _ => false,
+    };
+    is_own && expr.args.iter().all(is_harmless)
+}
+
+/// A CASE of doubles, from its last branch to its first. `None` if a branch has nulls.
+fn blended(rows: &Rows<'_>, parts: &[Expr]) -> Result<Option<Values>> {
+    let mut numbers = Vec::new();
+    for branch in parts.chunks(2).rev() {
+        let result = rows.evaluate(&branch[branch.len() - 1])?;
+        if result.array.null_count() > 0 {
+            return Ok(None);
+        }
+        let own = result.numbers();
+        match branch {
+            [condition, _] => true_rows(rows.array(condition)?.as_boolean())
+                .set_indices()
+                .for_each(|row| numbers[row] = own[result.place(row)]),
+            _ if result.is_scalar => numbers = vec![own[0]; rows.count],
+            _ => numbers = own.to_vec(),
+        }
+    }
+    Ok(Some(Values {
+        array: number_array(numbers),
+        is_scalar: false,
+    }))
+}
+
 pub fn case(rows: &Rows<'_>, parts: &[Expr]) -> Result<Values> {
+    if parts.len() <= MOST_BLENDED_PARTS
+        && parts[parts.len() - 1].ty.data_type() == DataType::Float64
+        && parts.iter().all(is_harmless)
+        && let Some(values) = blended(rows, parts)?
+    {
+        return Ok(values);
+    }
     let mut pieces = Pieces::new(rows.count);
     for branch in parts.chunks(2) {
         let (places, result) = match branch {
@@ -145,24 +198,26 @@ pub fn case(rows: &Rows<'_>, parts: &[Expr]) -> Result<Values> {
 }
 
 pub fn coalesce(rows: &Rows<'_>, candidates: &[Expr]) -> Result<Values> {
-    let mut pieces = Pieces::new(rows.count);
+    let mut pieces: Option<Pieces> = None;
     for candidate in candidates {
-        let open = pieces.open.clone();
+        let reaching = pieces
+            .as_ref()
+            .map_or_else(|| rows.clone(), |pieces| rows.subset(&pieces.open));
         let values = Values {
-            array: rows.subset(&open).array(candidate)?,
+            array: reaching.array(candidate)?,
             is_scalar: false,
         };
-        if pieces
-            .close(&!&missing_rows(&values.array, &candidate.ty))
-            .len()
-            == rows.count
-        {
+        let present = !&missing_rows(&values.array, &candidate.ty);
+        if present.count_set_bits() == rows.count {
             return Ok(values);
         }
+        let pieces = pieces.get_or_insert_with(|| Pieces::new(rows.count));
+        let open = pieces.open.clone();
+        pieces.close(&present);
         pieces.assign(values, &open);
         if pieces.open.is_empty() {
             break;
         }
     }
-    pieces.finish()
+    pieces.unwrap_or_else(|| Pieces::new(0)).finish()
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use arrow::compute::kernels::cmp;
 use arrow_array::{Array, BooleanArray, Datum};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use caslet_columns::arrow_error;
+use caslet_columns::{arrow_error, byte_mask, has_nan, vectorized};
 use caslet_syntax::expr::CompareOp;
 use caslet_values::{Result, compare_text, missing, trim_blanks};
 
@@ -92,41 +92,69 @@ fn by_arrow(op: CompareOp, left: &Values, right: &Values) -> Result<BooleanBuffe
     }))
 }
 
-/// Tests 64 numbers at a time, in a loop that compiles to vector instructions.
+/// Tests 64 items at a time, in a loop that compiles to vector instructions.
 #[inline]
-pub fn test_numbers(numbers: &[f64], test: impl Fn(f64) -> bool) -> BooleanBuffer {
-    let word = |chunk: &[f64]| {
-        let mut bytes = [0_u8; 64];
-        bytes
-            .iter_mut()
-            .zip(chunk)
-            .for_each(|(byte, &number)| *byte = u8::from(test(number)));
-        // The product gathers the low bits of eight bytes in its top byte.
-        u64::from_le_bytes(std::array::from_fn(|part| {
-            (u64::from_le_bytes(bytes.as_chunks().0[part]).wrapping_mul(0x0102_0408_1020_4080)
-                >> 56) as u8
-        }))
-    };
-    BooleanBuffer::new(
-        numbers.chunks(64).map(word).collect::<Vec<_>>().into(),
-        0,
-        numbers.len(),
-    )
+pub fn test_each<T: Copy>(items: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
+    test_both(items, items, |item, _| test(item))
+}
+
+#[inline]
+fn test_both<T: Copy>(lefts: &[T], rights: &[T], test: impl Fn(T, T) -> bool) -> BooleanBuffer {
+    let mut words = vec![0; lefts.len().div_ceil(64)];
+    vectorized(
+        #[inline(always)]
+        || {
+            for ((word, lefts), rights) in words
+                .iter_mut()
+                .zip(lefts.chunks(64))
+                .zip(rights.chunks(64))
+            {
+                let mut bytes = [0_u8; 64];
+                for ((byte, &left), &right) in bytes.iter_mut().zip(lefts).zip(rights) {
+                    *byte = u8::from(test(left, right));
+                }
+                *word = byte_mask(&bytes, 1);
+            }
+        },
+    );
+    BooleanBuffer::new(words.into(), 0, lefts.len())
 }
 
 fn numbers(op: CompareOp, left: &Values, right: &Values, count: usize) -> BooleanBuffer {
+    if left.is_scalar && !right.is_scalar {
+        let mirrored = match op {
+            CompareOp::Lt => CompareOp::Gt,
+            CompareOp::Le => CompareOp::Ge,
+            CompareOp::Gt => CompareOp::Lt,
+            CompareOp::Ge => CompareOp::Le,
+            CompareOp::Eq | CompareOp::Ne => op,
+        };
+        return numbers(mirrored, right, left, count);
+    }
     let (lefts, rights) = (left.numbers(), right.numbers());
     // Against a number, a missing value is simply less, which is what a failed hardware test says.
     if let (true, &[bound]) = (right.is_scalar, rights)
         && !bound.is_nan()
     {
         return match op {
-            CompareOp::Eq => test_numbers(lefts, |number| number == bound),
-            CompareOp::Ne => test_numbers(lefts, |number| number != bound),
-            CompareOp::Gt => test_numbers(lefts, |number| number > bound),
-            CompareOp::Ge => test_numbers(lefts, |number| number >= bound),
-            CompareOp::Lt => !&test_numbers(lefts, |number| number >= bound),
-            CompareOp::Le => !&test_numbers(lefts, |number| number > bound),
+            CompareOp::Eq => test_each(lefts, |number| number == bound),
+            CompareOp::Ne => test_each(lefts, |number| number != bound),
+            CompareOp::Gt => test_each(lefts, |number| number > bound),
+            CompareOp::Ge => test_each(lefts, |number| number >= bound),
+            CompareOp::Lt => !&test_each(lefts, |number| number >= bound),
+            CompareOp::Le => !&test_each(lefts, |number| number > bound),
+        };
+    }
+    if lefts.len() == rights.len() && !has_nan(lefts) && !has_nan(rights) {
+        let equal = || test_both(lefts, rights, |left, right| left == right);
+        let less = |lefts, rights| test_both(lefts, rights, |left: f64, right| left < right);
+        return match op {
+            CompareOp::Eq => equal(),
+            CompareOp::Ne => !&equal(),
+            CompareOp::Lt => less(lefts, rights),
+            CompareOp::Ge => !&less(lefts, rights),
+            CompareOp::Gt => less(rights, lefts),
+            CompareOp::Le => !&less(rights, lefts),
         };
     }
     let accepted =

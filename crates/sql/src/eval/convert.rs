@@ -11,7 +11,7 @@ use arrow_schema::{DataType, TimeUnit};
 use caslet_columns::{Column, TextBuilder, arrow_error, number_array, unix_day};
 use caslet_values::{Error, MISSING, Result, missing};
 
-use super::compare::test_numbers;
+use super::compare::test_each;
 use super::{Rows, Values, numbers, text};
 use crate::plan::{Expr, Type};
 
@@ -28,17 +28,22 @@ pub fn convert(rows: &Rows<'_>, from: &Expr, to: &Type) -> Result<Values> {
     let native = || Column::native("", from.ty.data_type());
     Ok(match (&from.ty, to) {
         (Type::Number, Type::Condition) => Values::truths(
-            test_numbers(values.numbers(), missing::is_true),
+            test_each(values.numbers(), missing::is_true),
             values.is_scalar,
         ),
         (Type::Condition, Type::Number) => {
             let truths = values.array.as_boolean();
-            values.with(number_array(
-                truths
-                    .iter()
-                    .map(|truth| truth.map_or(MISSING, f64::from))
-                    .collect::<Vec<_>>(),
-            ))
+            let mut numbers = vec![0.0; truths.len()];
+            truths
+                .values()
+                .set_indices()
+                .for_each(|row| numbers[row] = 1.0);
+            if let Some(known) = truths.nulls() {
+                (!known.inner())
+                    .set_indices()
+                    .for_each(|row| numbers[row] = MISSING);
+            }
+            values.with(number_array(numbers))
         }
         (Type::Native(_), Type::Number) => {
             values.with(number_array(native().numbers(&values.array)?))
@@ -139,7 +144,7 @@ fn native_numbers(values: &Values, data_type: &DataType) -> Result<ArrayRef> {
 
 pub fn missing_rows(array: &ArrayRef, ty: &Type) -> BooleanBuffer {
     match ty {
-        Type::Number => test_numbers(array.as_primitive::<Float64Type>().values(), f64::is_nan),
+        Type::Number => test_each(array.as_primitive::<Float64Type>().values(), f64::is_nan),
         Type::Char(_) | Type::Varchar => text::equal_rows(array.as_binary_view(), b""),
         _ => array.logical_nulls().map_or_else(
             || BooleanBuffer::new_unset(array.len()),

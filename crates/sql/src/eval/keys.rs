@@ -4,14 +4,18 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
+use caslet_engine::numbering::integer_key;
 use caslet_values::Result;
 use hashbrown::HashSet;
 
+use super::compare::test_each;
 use super::convert::{exact_keys, missing_rows};
 use super::{Values, numbers};
 use crate::plan::Type;
 
-pub const INLINE_BYTES: u32 = caslet_columns::INLINE_BYTES as u32;
+const INLINE_BYTES: u32 = caslet_columns::INLINE_BYTES as u32;
+/// So few texts are quicker to compare with than to hash.
+const FEW_TEXTS: usize = 4;
 
 pub fn without_negative_zero(values: Values) -> Values {
     let is_negative_zero = |number: f64| number.to_bits() == (-0.0_f64).to_bits();
@@ -24,21 +28,6 @@ pub fn without_negative_zero(values: Values) -> Values {
     } else {
         values
     }
-}
-
-/// A small whole number stands for itself. Any other is its bits, moved so that the small ones
-/// take the place of the positive signalling NaNs, which no SAS value is.
-#[inline]
-fn integer_key(number: f64) -> i64 {
-    const SIGNALLING_MIDDLE: u64 = 0x7FF4_0000_0000_0000;
-    const ROUNDER: f64 = (3_u64 << 51) as f64;
-    let rounded = number + ROUNDER;
-    let is_small_whole = (number.abs() < (1_u64 << 50) as f64) & (rounded - ROUNDER == number);
-    (if is_small_whole {
-        rounded.to_bits().wrapping_sub(ROUNDER.to_bits())
-    } else {
-        number.to_bits().wrapping_sub(SIGNALLING_MIDDLE)
-    }) as i64
 }
 
 pub fn integer_keys(values: &Values) -> Values {
@@ -153,6 +142,20 @@ impl ValueSet {
             (Some(keys), None) => {
                 BooleanBuffer::collect_bool(count, |row| self.integers.contains(&keys[row]))
             }
+            (None, _)
+                if self.long_texts.is_empty()
+                    && (1..=FEW_TEXTS).contains(&self.short_texts.len()) =>
+            {
+                let mut wanted = self.short_texts.iter().cycle();
+                let wanted: [u128; FEW_TEXTS] =
+                    std::array::from_fn(|_| wanted.next().copied().unwrap_or(0));
+                let is_wanted = |view| {
+                    wanted
+                        .iter()
+                        .fold(false, |found, &own| found | (own == view))
+                };
+                test_each(keys.as_binary_view().views(), is_wanted)
+            }
             (None, _) => {
                 let texts = keys.as_binary_view();
                 let views = texts.views();
@@ -184,39 +187,5 @@ impl ValueSet {
             BooleanArray::new(found, known),
             values.is_scalar,
         ))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use caslet_values::missing::from_letter;
-
-    use super::*;
-
-    #[test]
-    fn integer_keys_are_equal_only_for_equal_numbers() {
-        let edge = (1_u64 << 50) as f64;
-        let mut numbers = vec![
-            0.0,
-            5e-324,
-            0.5,
-            1.0,
-            edge - 1.0,
-            edge - 0.5,
-            edge,
-            edge + 1.0,
-            f64::MAX,
-            f64::INFINITY,
-        ];
-        numbers.extend(
-            numbers[1..]
-                .iter()
-                .map(|number| -number)
-                .collect::<Vec<_>>(),
-        );
-        numbers.extend(b"_.AZ".map(|letter| from_letter(letter).unwrap()));
-        let keys: HashSet<i64> = numbers.iter().map(|&number| integer_key(number)).collect();
-        assert_eq!(keys.len(), numbers.len());
-        assert_eq!([-0.0, -7.0, 42.0].map(integer_key), [0, -7, 42]);
     }
 }

@@ -22,6 +22,7 @@ pub use call::CallStates;
 use caslet_columns::arrow_error;
 use caslet_values::{Cancel, Error, Host, Message, Result, Settings, Text, Value, locked};
 pub use choice::true_rows;
+pub use compare::test_each;
 pub use convert::fill_nulls;
 pub use format::Conversion;
 pub use keys::ValueSet;

@@ -1,13 +1,14 @@
 //! Operators on text.
 
+use arrow_array::builder::make_view;
 use arrow_array::{Array, BinaryViewArray};
-
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use caslet_columns::TextBuilder;
+use caslet_columns::{INLINE_BYTES, TextBuilder};
+use caslet_engine::numbering::has_trailing_blank;
 use caslet_values::functions::like;
 use caslet_values::{Error, Result, Text, trim_blanks};
 
-use super::keys::INLINE_BYTES;
+use super::compare::test_each;
 use super::{Arguments, Values};
 
 /// Keeps the first `length` bytes of each text.
@@ -18,21 +19,6 @@ fn prefixes(values: &Values, length: impl Fn(&[u8]) -> usize) -> Values {
         .bytes_iter()
         .for_each(|text| builder.push_untrimmed(&text[..length(text)]));
     values.with(builder.finish())
-}
-
-fn has_trailing_blank(texts: &BinaryViewArray) -> bool {
-    let buffers = texts.data_buffers();
-    let last_byte = |view: &u128| match *view as u32 {
-        // An empty text gives the top byte of its length, which is zero.
-        length @ ..=INLINE_BYTES => view.to_le_bytes()[length as usize + 3],
-        length => {
-            buffers[(view >> 64) as u32 as usize][(view >> 96) as usize + length as usize - 1]
-        }
-    };
-    texts
-        .views()
-        .iter()
-        .fold(false, |found, view| found | (last_byte(view) == b' '))
 }
 
 pub fn without_trailing_blanks(values: Values) -> Values {
@@ -50,14 +36,16 @@ pub fn equal_rows(texts: &BinaryViewArray, wanted: &[u8]) -> BooleanBuffer {
     // Only the bytes of `wanted`, or for a blank the first, are sure to be in the view of a match.
     let mask = u32::MAX >> (32 - 8 * wanted.len().clamp(1, 4));
     let is_candidate = |view: u128| {
-        (view as u32 as usize >= wanted.len())
-            & ((((view >> 32) as u32 ^ start) & mask == 0) | (view == 0))
+        let head = view as u64;
+        (head as u32 as usize >= wanted.len())
+            & ((((head >> 32) as u32 ^ start) & mask == 0) | (head == 0))
     };
-    let candidates = BooleanBuffer::collect_bool(views.len(), |row| is_candidate(views[row]));
+    let candidates = test_each(views, is_candidate);
     let mut equal = BooleanBufferBuilder::new(views.len());
     equal.append_buffer(&candidates);
+    let whole = (wanted.len() <= INLINE_BYTES).then(|| make_view(wanted, 0, 0));
     for row in candidates.set_indices() {
-        let is_certain = views[row] as u32 as usize == wanted.len() && wanted.len() <= 4;
+        let is_certain = Some(views[row]) == whole;
         if !is_certain && trim_blanks(texts.value(row)) != wanted {
             equal.set_bit(row, false);
         }

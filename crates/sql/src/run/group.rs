@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use caslet_values::Result;
 
-use datafusion::physical_expr::aggregate::AggregateExprBuilder;
+use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 
 use super::join::{Join, Kind, equality};
+use super::keys::Keys;
+use super::nodes::{Stage, Work};
+use super::partial::{Grouping, Partial};
 use super::runtime::from_engine;
 use super::statistics::aggregate_for;
 use super::stream::{Layout, Stream, column_name};
 use super::{Need, Runner};
 use crate::Method;
-use crate::plan::{ColumnId, Definitions, Expr, Op, SortKey, Statistic, Summary};
+use crate::plan::{ColumnId, Definitions, Expr, Op, SortKey, Statistic, Summary, Type};
 
 /// The rows that a group is assumed to have.
 const ROWS_PER_GROUP: f64 = 4.0;
@@ -194,6 +197,47 @@ impl Runner<'_> {
         Ok(result)
     }
 
+    /// Our own first stage in place of DataFusion's, where it takes the keys. `slots` are the keys', then the arguments'.
+    fn quicker_partial(
+        &self,
+        general: Arc<dyn ExecutionPlan>,
+        input: &Stream,
+        mut slots: Vec<usize>,
+        functions: &[Arc<AggregateFunctionExpr>],
+    ) -> Arc<dyn ExecutionPlan> {
+        let arguments = slots.split_off(slots.len() - functions.len());
+        let types = || slots.iter().map(|&slot| &input.layout[slot].1);
+        let key_types: Vec<_> = types().map(Type::data_type).collect();
+        if !Keys::take(&key_types)
+            || types().any(|ty| *ty == Type::Native(arrow_schema::DataType::Float64))
+            || !functions
+                .iter()
+                .all(|function| function.groups_accumulator_supported())
+        {
+            return general;
+        }
+        let has_budget = self.engine.memory.given_limit().is_some();
+        let grouping = Arc::new(Grouping {
+            engine: self.engine.clone(),
+            schema: general.schema(),
+            key_slots: slots,
+            key_types,
+            functions: functions.iter().cloned().zip(arguments).collect(),
+            expected_rows: if has_budget {
+                0
+            } else {
+                input.rows as usize / input.partitions()
+            },
+        });
+        let start = move || Box::new(Partial::new(grouping.clone())) as _;
+        Stage::plan(
+            Work::Fold(input.plan.clone(), Arc::new(start)),
+            general.schema(),
+            input.partitions(),
+            None,
+        )
+    }
+
     /// One hash aggregation, which spills past the budget. Keys and arguments are columns of the input.
     fn aggregate(
         &self,
@@ -218,9 +262,9 @@ impl Runner<'_> {
                 .collect(),
             &Need::default(),
         )?;
-        let mut columns = columns
-            .iter()
-            .filter_map(Expr::as_column)
+        let ids = || columns.iter().filter_map(Expr::as_column);
+        let slots = ids().map(|id| input.slot(id)).collect::<Result<Vec<_>>>()?;
+        let mut columns = ids()
             .map(|id| input.engine_column(id))
             .collect::<Result<Vec<_>>>()?;
         let (schema, mut functions) = (input.plan.schema(), Vec::new());
@@ -272,7 +316,7 @@ impl Runner<'_> {
                 )?
             } else {
                 let shuffled = RepartitionExec::try_new(
-                    partial,
+                    self.quicker_partial(partial, &input, slots, &functions),
                     Partitioning::Hash(merged.input_exprs(), self.engine.tuning.threads),
                 )
                 .map_err(from_engine)?;

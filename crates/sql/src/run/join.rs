@@ -27,6 +27,8 @@ use crate::{Method, Step};
 const HASH_BYTES_PER_ROW: usize = 32;
 /// Hashing the right side keeps the order without a sort, which pays until that side is this many times larger.
 const SORT_COST: f64 = 4.0;
+/// The same, when only its keys are needed.
+const SET_COST: f64 = 32.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -153,27 +155,35 @@ impl Runner<'_> {
             .residual
             .iter()
             .any(|condition| condition.has_effects() || condition.has_subquery());
-        let may_keep_order = need.ordered && !by_key && !needs_session && join.kind != Kind::Full;
+        let may_keep_order = need.ordered && !needs_session && join.kind != Kind::Full;
+        // A mark needs only the right side's distinct keys.
+        let is_set =
+            matches!(join.kind, Kind::Mark(_)) && matching.residual.is_empty() && key_count > 0;
+        let advantage = if may_keep_order && !by_key {
+            SORT_COST
+        } else {
+            1.0
+        };
         let holds_right =
-            right.stream.rows <= left.stream.rows * if may_keep_order { SORT_COST } else { 1.0 };
+            right.stream.rows <= left.stream.rows * if is_set { SET_COST } else { advantage };
         let held = if holds_right { &mut right } else { &mut left };
         held.stream = self.stored(held.stream.clone(), 1)?;
         let method = self.method_for(held);
-        let must_sort =
-            need.ordered && !(may_keep_order && holds_right && method == Method::HashJoin);
+        let keeps_order = may_keep_order && holds_right && method == Method::HashJoin;
+        let must_restore = need.ordered && !keeps_order;
 
         let mut numbers = [0; 2];
         // DataFusion puts unmatched rows in their places only when it is told that the probing side has an order.
-        if must_sort || needs_session || (need.ordered && join.kind == Kind::Left) {
+        if must_restore || needs_session || (need.ordered && join.kind == Kind::Left) {
             (left.stream, numbers[0]) = self.numbered(left.stream);
         }
-        if must_sort || needs_session {
+        if must_restore || needs_session {
             (right.stream, numbers[1]) = self.numbered(right.stream);
         }
-        let order = if must_sort {
+        let order = if must_restore {
             order_of(join.kind, left_order, right_order, numbers)
         } else {
-            Vec::new()
+            left_order.into_iter().map(SortKey::ascending).collect()
         };
         let output = need.and(order.iter().map(|key| &key.value));
         let joined = if needs_session {
@@ -188,7 +198,7 @@ impl Runner<'_> {
                 &output.columns,
             )?
         };
-        if must_sort {
+        if must_restore || by_key {
             self.sort(joined, &order, need)
         } else {
             Ok(joined)

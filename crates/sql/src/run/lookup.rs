@@ -1,160 +1,141 @@
-//! The commonest hash join, where each row finds at most one match by one numeric key.
-//! The probing rows keep their order, and their columns are shared when all of them match.
+//! The commonest hash join, where keys alone decide and each row finds few matches.
+//! The probing rows keep their order, and their columns are shared when each of them matches once.
 
 use std::sync::Arc;
 
-use arrow::compute::{FilterBuilder, concat, take};
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow::compute::{concat, take};
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::DataType;
 use caslet_columns::arrow_error;
+use caslet_engine::numbering::ABSENT;
+use caslet_store::MemoryTable;
 use caslet_values::Result;
 
 use super::Runner;
 use super::join::{Kind, Side};
+use super::keys::Keys;
 use super::stream::{Layout, Stream};
-use crate::eval::fill_nulls;
+use crate::eval::{fill_nulls, test_each};
 use crate::plan::{ColumnSet, Type};
 
-const ABSENT: u32 = u32::MAX;
-/// Keys index an array directly while it has at most this many places for each of them, or is small anyway.
-const PLACES_PER_KEY: u64 = 8;
-const SMALL_ARRAY: u64 = 1 << 18;
+/// A batch's matches come out together, so they must not be too many.
+const MOST_MATCHES: u32 = 64;
+/// Keys within a range of about this size index an array, however few they are.
+const SMALL_RANGE: usize = 1 << 17;
 
-/// The row of each key.
-enum Places {
-    Dense {
-        least: i64,
-        rows: Vec<u32>,
-    },
-    /// Open addressing, at most half full. `keys` is by row.
-    Hashed {
-        rows: Vec<u32>,
-        keys: Vec<i64>,
-        seed: u64,
-    },
+/// The held rows of each key, in their order.
+struct Matches {
+    starts: Vec<u32>,
+    rows: Vec<u32>,
 }
 
-#[inline]
-fn home(key: i64, seed: u64, mask: usize) -> usize {
-    let product = u128::from(key as u64 ^ seed) * 0x9E37_79B9_7F4A_7C15;
-    (product as u64 ^ (product >> 64) as u64) as usize & mask
-}
-
-impl Places {
-    /// `None` when a key repeats.
-    fn new(keys: Vec<i64>) -> Option<Self> {
-        let count = u32::try_from(keys.len())
-            .ok()
-            .filter(|count| *count < ABSENT)?;
-        let (least, most) = (*keys.iter().min()?, *keys.iter().max()?);
-        if most.abs_diff(least) < SMALL_ARRAY.max(PLACES_PER_KEY * u64::from(count)) {
-            let mut rows = vec![ABSENT; most.abs_diff(least) as usize + 1];
-            let is_unique = keys.iter().zip(0..).all(|(key, row)| {
-                std::mem::replace(&mut rows[key.abs_diff(least) as usize], row) == ABSENT
-            });
-            return is_unique.then_some(Self::Dense { least, rows });
+impl Matches {
+    fn new(numbers: &[u32], count: usize) -> Option<Self> {
+        let (mut starts, mut passed) = (vec![0; count + 1], 0);
+        numbers
+            .iter()
+            .for_each(|&number| starts[number as usize] += 1);
+        if starts.iter().any(|&rows| rows > MOST_MATCHES) {
+            return None;
         }
-        let mut rows = vec![ABSENT; (3 * keys.len()).next_power_of_two()];
-        let (mask, seed) = (
-            rows.len() - 1,
-            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0),
-        );
-        for (&key, row) in keys.iter().zip(0..) {
-            let mut place = home(key, seed, mask);
-            while rows[place] != ABSENT {
-                if keys[rows[place] as usize] == key {
-                    return None;
-                }
-                place = (place + 1) & mask;
-            }
-            rows[place] = row;
+        for end in &mut starts {
+            passed += *end;
+            *end = passed;
         }
-        Some(Self::Hashed { rows, keys, seed })
+        let mut rows = vec![0; numbers.len()];
+        for (row, &number) in numbers.iter().enumerate().rev() {
+            starts[number as usize] -= 1;
+            rows[starts[number as usize] as usize] = row as u32;
+        }
+        Some(Self { starts, rows })
     }
 
-    fn find(&self, wanted: &[i64]) -> Vec<u32> {
-        match self {
-            Self::Dense { least, rows } => wanted
-                .iter()
-                .map(|key| {
-                    rows.get(key.wrapping_sub(*least) as usize)
-                        .copied()
-                        .unwrap_or(ABSENT)
-                })
-                .collect(),
-            Self::Hashed { rows, keys, seed } => {
-                // The first pass has no branches, so its cache misses overlap.
-                let mask = rows.len() - 1;
-                let mut found: Vec<u32> = wanted
-                    .iter()
-                    .map(|&key| rows[home(key, *seed, mask)])
-                    .collect();
-                for (row, &key) in found.iter_mut().zip(wanted) {
-                    let mut steps = 0;
-                    while keys.get(*row as usize).is_some_and(|other| *other != key) {
-                        steps += 1;
-                        *row = rows[(home(key, *seed, mask) + steps) & mask];
-                    }
-                }
-                found
+    /// Each probing row as often as its key has rows, and those rows.
+    fn paired(&self, probing: impl Iterator<Item = u32>, numbers: &[u32]) -> (Vec<u32>, Vec<u32>) {
+        let (mut own, mut held) = (
+            Vec::with_capacity(numbers.len()),
+            Vec::with_capacity(numbers.len()),
+        );
+        for row in probing {
+            let rows = match self.starts.get(numbers[row as usize] as usize..) {
+                Some(&[start, end, ..]) => &self.rows[start as usize..end as usize],
+                _ => &[ABSENT],
+            };
+            for &found in rows {
+                own.push(row);
+                held.push(found);
             }
         }
+        (own, held)
     }
 }
 
 struct Lookup {
-    places: Places,
+    keys: Keys,
+    /// `None` when a key's number is its only row.
+    matches: Option<Matches>,
     kind: Kind,
-    key_slot: usize,
+    key_slots: Vec<usize>,
     kept_slots: Vec<usize>,
     held: Vec<(ArrayRef, Type)>,
 }
 
 impl Lookup {
     fn probe(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, usize)> {
-        let keys = batch.column(self.key_slot).as_primitive::<Int64Type>();
-        let mut rows = self.places.find(keys.values());
-        let mut found = BooleanBuffer::collect_bool(rows.len(), |row| rows[row] != ABSENT);
-        if let Some(present) = keys.nulls() {
-            found = &found & present.inner();
+        let columns = |slots: &[usize]| -> Vec<ArrayRef> {
+            slots
+                .iter()
+                .map(|&slot| batch.column(slot).clone())
+                .collect()
+        };
+        let (keys, mut arrays) = (columns(&self.key_slots), columns(&self.kept_slots));
+        let mut numbers = self.keys.find(&keys)?;
+        for present in keys.iter().filter_map(|key| key.nulls()) {
+            (!present.inner())
+                .set_indices()
+                .for_each(|row| numbers[row] = ABSENT);
         }
-        let mut arrays: Vec<ArrayRef> = self
-            .kept_slots
-            .iter()
-            .map(|&slot| batch.column(slot).clone())
-            .collect();
-        let mut matched = None;
-        match self.kind {
-            Kind::Mark(_) => arrays.push(Arc::new(BooleanArray::new(found, None))),
-            _ if found.count_set_bits() == rows.len() => {}
-            Kind::Inner => {
-                rows = found.set_indices().map(|row| rows[row]).collect();
-                let filter = FilterBuilder::new(&BooleanArray::new(found, None))
-                    .optimize()
-                    .build();
-                arrays = arrays
-                    .iter()
-                    .map(|array| filter.filter(array))
-                    .collect::<Result<_, _>>()
-                    .map_err(arrow_error)?;
+        let are_found = |rows: &[u32]| -> BooleanBuffer { test_each(rows, |row| row != ABSENT) };
+        let (found, count) = (are_found(&numbers), numbers.len());
+        let (own, mut held) = match (self.kind, &self.matches) {
+            (Kind::Mark(_), _) => {
+                arrays.push(Arc::new(BooleanArray::new(found, None)));
+                return Ok((arrays, count));
             }
-            Kind::Left | Kind::Full => {
-                rows.iter_mut()
-                    .filter(|row| **row == ABSENT)
-                    .for_each(|row| *row = 0);
-                matched = Some(NullBuffer::new(found));
+            (Kind::Inner, Some(matches)) => {
+                let (own, held) = matches.paired(found.set_indices_u32(), &numbers);
+                (Some(own), held)
+            }
+            (_, Some(matches)) => {
+                let (own, held) = matches.paired(0..count as u32, &numbers);
+                (Some(own), held)
+            }
+            (Kind::Inner, None) if found.count_set_bits() < count => {
+                let own: Vec<u32> = found.set_indices_u32().collect();
+                let held = own.iter().map(|&row| numbers[row as usize]).collect();
+                (Some(own), held)
+            }
+            (_, None) => (None, numbers),
+        };
+        if let Some(own) = own.map(UInt32Array::from) {
+            for array in &mut arrays {
+                *array = take(array, &own, None).map_err(arrow_error)?;
             }
         }
-        let rows = UInt32Array::new(rows.into(), matched);
+        let matched = Some(NullBuffer::new(are_found(&held))).filter(|own| own.null_count() > 0);
+        if matched.is_some() {
+            held.iter_mut()
+                .for_each(|row| *row *= u32::from(*row != ABSENT));
+        }
+        let held = UInt32Array::new(held.into(), matched);
         for (array, ty) in &self.held {
             arrays.push(fill_nulls(
-                &take(array, &rows, None).map_err(arrow_error)?,
+                &take(array, &held, None).map_err(arrow_error)?,
                 ty,
             )?);
         }
-        Ok((arrays, rows.len()))
+        Ok((arrays, held.len()))
     }
 }
 
@@ -167,28 +148,42 @@ impl Runner<'_> {
         kind: Kind,
         output: &ColumnSet,
     ) -> Result<Option<Stream>> {
-        let ([key], [held_key], Some(table)) =
-            (&probing.keys[..], &held.keys[..], &held.stream.stored)
-        else {
+        let is_of_size = |table: &&Arc<MemoryTable>| (1..1 << 30).contains(&table.row_count());
+        let Some(table) = held.stream.stored.as_ref().filter(is_of_size) else {
             return Ok(None);
         };
-        let (held_slot, mut keys) = (
-            held.stream.slot(*held_key)?,
-            Vec::with_capacity(table.row_count() as usize),
-        );
-        for block in table.blocks() {
-            let Some(integers) = block
-                .column(held_slot)
-                .as_primitive_opt::<Int64Type>()
-                .filter(|integers| integers.null_count() == 0)
-            else {
-                return Ok(None);
-            };
-            keys.extend_from_slice(integers.values());
+        let key_slots = |side: &Side| -> Result<Vec<usize>> {
+            side.keys.iter().map(|&key| side.stream.slot(key)).collect()
+        };
+        let whole = |&slot: &usize| {
+            let pieces: Vec<&dyn Array> =
+                table.blocks().map(|block| &**block.column(slot)).collect();
+            concat(&pieces).map_err(arrow_error)
+        };
+        let held_slots = key_slots(held)?;
+        let types: Vec<_> = held_slots
+            .iter()
+            .map(|&slot| held.stream.layout[slot].1.data_type())
+            .collect();
+        let has_nulls = |block: &RecordBatch| {
+            held_slots
+                .iter()
+                .any(|&slot| block.column(slot).null_count() > 0)
+        };
+        if !Keys::take(&types)
+            || types.contains(&DataType::Float64)
+            || table.blocks().any(has_nulls)
+        {
+            return Ok(None);
         }
-        let Some(places) = Places::new(keys) else {
-            return Ok(None);
+        let mut keys = Keys::new(&types, SMALL_RANGE);
+        let numbers = keys.number(&held_slots.iter().map(whole).collect::<Result<Vec<_>>>()?)?;
+        let repeats = keys.count() < numbers.len() && !matches!(kind, Kind::Mark(_));
+        let matches = match repeats.then(|| Matches::new(&numbers, keys.count())) {
+            Some(None) => return Ok(None),
+            matches => matches.flatten(),
         };
+        keys.close();
         let needed = |layout: &Layout| -> (Vec<usize>, Layout) {
             layout
                 .iter()
@@ -199,9 +194,10 @@ impl Runner<'_> {
         };
         let (kept_slots, mut layout) = needed(&probing.stream.layout);
         let mut lookup = Lookup {
-            places,
+            keys,
+            matches,
             kind,
-            key_slot: probing.stream.slot(*key)?,
+            key_slots: key_slots(probing)?,
             kept_slots,
             held: Vec::new(),
         };
@@ -209,20 +205,12 @@ impl Runner<'_> {
             layout.push((id, Type::Condition));
         } else {
             let (slots, columns) = needed(&held.stream.layout);
-            for (slot, (_, ty)) in slots.into_iter().zip(&columns) {
-                let pieces: Vec<&dyn Array> =
-                    table.blocks().map(|block| &**block.column(slot)).collect();
-                lookup
-                    .held
-                    .push((concat(&pieces).map_err(arrow_error)?, ty.clone()));
+            for (slot, (_, ty)) in slots.iter().zip(&columns) {
+                lookup.held.push((whole(slot)?, ty.clone()));
             }
             layout.extend(columns);
         }
-        Ok(Some(self.map(
-            probing.stream.clone(),
-            layout,
-            None,
-            Box::new(move |batch, _, _| lookup.probe(batch)),
-        )))
+        let probe = Box::new(move |batch: &RecordBatch, _, _| lookup.probe(batch));
+        Ok(Some(self.map(probing.stream.clone(), layout, None, probe)))
     }
 }

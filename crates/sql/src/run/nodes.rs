@@ -1,4 +1,4 @@
-//! Our own DataFusion plan node, which reads or maps batches, and our expressions as DataFusion's.
+//! Our own DataFusion plan node, which reads, maps or folds batches, and our expressions as DataFusion's.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -28,11 +28,22 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 /// Takes a batch, its partition, and the number of the partition's rows before it.
 pub type Mapping = dyn Fn(&RecordBatch, usize, usize) -> Result<RecordBatch> + Send + Sync;
 
+/// Takes a partition's batches, and gives others when it has them ready.
+pub trait Fold: Send {
+    fn push(&mut self, batch: &RecordBatch) -> Result<Vec<RecordBatch>>;
+
+    fn finish(&mut self) -> Result<Vec<RecordBatch>>;
+}
+
 #[derive(Clone)]
 pub enum Work {
     /// Gives the batches of a partition.
     Read(Arc<dyn Fn(usize) -> Batches + Send + Sync>),
     Map(Arc<dyn ExecutionPlan>, Arc<Mapping>),
+    Fold(
+        Arc<dyn ExecutionPlan>,
+        Arc<dyn Fn() -> Box<dyn Fold> + Send + Sync>,
+    ),
 }
 
 pub struct Stage {
@@ -89,7 +100,7 @@ impl ExecutionPlan for Stage {
     fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
         match &self.work {
             Work::Read(_) => Vec::new(),
-            Work::Map(input, _) => vec![input],
+            Work::Map(input, _) | Work::Fold(input, _) => vec![input],
         }
     }
 
@@ -104,13 +115,16 @@ impl ExecutionPlan for Stage {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> EngineResult<Arc<dyn ExecutionPlan>> {
-        Ok(match (&self.work, children.pop()) {
-            (Work::Map(_, mapping), Some(input)) => Arc::new(Self {
-                work: Work::Map(input, mapping.clone()),
-                properties: self.properties.clone(),
-            }),
-            _ => self,
-        })
+        let mut work = self.work.clone();
+        if let (Work::Map(input, _) | Work::Fold(input, _), Some(child)) =
+            (&mut work, children.pop())
+        {
+            *input = child;
+        }
+        Ok(Arc::new(Self {
+            work,
+            properties: self.properties.clone(),
+        }))
     }
 
     fn execute(
@@ -142,6 +156,22 @@ impl ExecutionPlan for Stage {
                         }))
                     });
                 mapped.boxed()
+            }
+            Work::Fold(input, start) => {
+                let (mut fold, batches) = (start(), input.execute(partition, context)?);
+                let folded = move |batch: Option<EngineResult<RecordBatch>>| {
+                    let ready: EngineResult<Vec<RecordBatch>> = match batch {
+                        Some(batch) => batch.and_then(|batch| fold.push(&batch).map_err(to_engine)),
+                        None => fold.finish().map_err(to_engine),
+                    };
+                    let ready: Vec<EngineResult<RecordBatch>> = match ready {
+                        Ok(batches) => batches.into_iter().map(Ok).collect(),
+                        Err(error) => vec![Err(error)],
+                    };
+                    stream::iter(ready)
+                };
+                let ended = batches.map(Some).chain(stream::iter([None]));
+                ended.flat_map(folded).boxed()
             }
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(

@@ -74,6 +74,11 @@ pub fn task_context(engine: &Engine) -> Result<Arc<TaskContext>> {
     )))
 }
 
+/// Whether one thread's operator, which holds some bytes, may not take more.
+pub fn must_spill(memory: &Memory, threads: usize, held: usize, more: usize) -> bool {
+    held > LEAST_SHARE && !memory.fits_in_working_memory((held + more).saturating_mul(threads))
+}
+
 /// Refuses only operators that can spill. A hash join cannot, so its input is measured before it is chosen.
 #[derive(Debug)]
 struct SpillPool {
@@ -107,12 +112,7 @@ impl MemoryPool for SpillPool {
         additional: usize,
     ) -> Result<(), DataFusionError> {
         let (held, consumer) = (reservation.size(), reservation.consumer());
-        if consumer.can_spill()
-            && held > LEAST_SHARE
-            && !self
-                .memory
-                .fits_in_working_memory((held + additional).saturating_mul(self.threads))
-        {
+        if consumer.can_spill() && must_spill(&self.memory, self.threads, held, additional) {
             return Err(DataFusionError::ResourcesExhausted(format!(
                 "{} needs more than {held} bytes",
                 consumer.name()

@@ -5,12 +5,17 @@ use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, BooleanArray};
 
 use caslet_columns::number_array;
+use caslet_engine::numbering::{CACHED_KEYS, LOOKAHEAD, prefetch_at};
 use caslet_values::MISSING;
 use caslet_values::missing::or_missing;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use crate::plan::Statistic;
+
+/// With so few groups, neighbouring rows go to different copies of the sums, so that none waits for the one before.
+const FEW_GROUPS: usize = 32;
+const COPIES: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Total {
@@ -64,6 +69,25 @@ impl Totals {
         Self {
             statistic,
             groups: vec![Total::default(); groups],
+        }
+    }
+
+    #[inline(always)]
+    fn add_to_few(&mut self, numbers: &[f64], group: impl Fn(usize) -> usize) {
+        let mut copies = [[Total::default(); COPIES]; FEW_GROUPS];
+        for (row, &number) in numbers
+            .iter()
+            .enumerate()
+            .filter(|(_, number)| !number.is_nan())
+        {
+            copies[group(row) % FEW_GROUPS][row % COPIES].add(Total {
+                sum: number,
+                error: -0.0,
+                count: 1.0,
+            });
+        }
+        for (total, copies) in self.groups.iter_mut().zip(copies) {
+            copies.into_iter().for_each(|copy| total.add(copy));
         }
     }
 }
@@ -134,7 +158,23 @@ impl GroupsAccumulator for Totals {
         group_count: usize,
     ) -> Result<()> {
         self.groups.resize(group_count, Total::default());
-        for_each_total(&values[0], |row, total| self.groups[groups[row]].add(total));
+        let plain = values[0]
+            .as_primitive_opt::<Float64Type>()
+            .map(|plain| &plain.values()[..]);
+        match plain {
+            Some(numbers) if group_count <= FEW_GROUPS => {
+                self.add_to_few(numbers, |row| groups[row])
+            }
+            _ => {
+                let is_large = group_count > CACHED_KEYS;
+                for_each_total(&values[0], |row, total| {
+                    if is_large && let Some(&coming) = groups.get(row + LOOKAHEAD) {
+                        prefetch_at(&self.groups, coming);
+                    }
+                    self.groups[groups[row]].add(total);
+                });
+            }
+        }
         Ok(())
     }
 

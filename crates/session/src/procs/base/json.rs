@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use arrow_array::RecordBatch;
 use caslet_columns::{Cells, Column};
 use caslet_engine::scan;
 use caslet_syntax::Cursor;
@@ -50,14 +51,18 @@ const VALUES: OptionList = OptionList {
 
 pub(super) const PROCEDURE: Procedure = Procedure::new("JSON", &OPTIONS, &["EXPORT", "WRITE"], run);
 
+/// The rows that one thread writes at a time.
+const PIECE_ROWS: usize = 4096;
+
 /// An open array or object, and the keys and values that it has so far.
+#[derive(Clone)]
 struct Container {
     is_object: bool,
     items: usize,
 }
 
-struct Writer {
-    out: Box<dyn Write + Send>,
+struct Writer<W = Box<dyn Write + Send>> {
+    out: W,
     open: Vec<Container>,
     is_pretty: bool,
 }
@@ -66,7 +71,7 @@ fn unwritten(cause: impl std::fmt::Display) -> Error {
     Error::user(format!("PROC JSON could not write its file: {cause}."))
 }
 
-impl Writer {
+impl<W: Write> Writer<W> {
     fn put(&mut self, text: &str) -> Result<()> {
         self.out.write_all(text.as_bytes()).map_err(unwritten)
     }
@@ -87,9 +92,15 @@ impl Writer {
 
     /// Writes a key or a value, already as JSON.
     fn item(&mut self, json: &str) -> Result<()> {
+        self.separate(json.starts_with('"'))?;
+        self.put(json)
+    }
+
+    /// Writes what comes before a key or a value.
+    fn separate(&mut self, is_text: bool) -> Result<()> {
         if let Some(Container { is_object, items }) = self.open.last_mut() {
             let (is_value, is_first) = (*is_object && *items % 2 == 1, *items == 0);
-            if *is_object && !is_value && !json.starts_with('"') {
+            if *is_object && !is_value && !is_text {
                 return Err(Error::user("A key in a JSON object must be text."));
             }
             *items += 1;
@@ -100,11 +111,12 @@ impl Writer {
                 self.new_line()?;
             }
         }
-        self.put(json)
+        Ok(())
     }
 
     fn text(&mut self, text: &str) -> Result<()> {
-        self.item(&serde_json::to_string(text).map_err(unwritten)?)
+        self.separate(true)?;
+        serde_json::to_writer(&mut self.out, text).map_err(unwritten)
     }
 
     fn start(&mut self, is_object: bool) -> Result<()> {
@@ -285,42 +297,65 @@ fn export(
     if is_wrapped {
         writer.start(false)?;
     }
-    let mut rows = 0;
-    for block in scan::Blocks::new(
-        &session.engine,
-        table.reader.as_ref(),
-        &scan::all_columns(table.reader.as_ref()),
-    ) {
-        let block = block?;
-        let cells = columns
-            .iter()
-            .zip(block.columns())
-            .map(|(column, array)| column.cells(array))
-            .collect::<Result<Vec<_>>>()?;
-        for row in 0..block.num_rows() {
-            writer.start(has_keys)?;
-            for ((column, cells), format) in columns.iter().zip(&cells).zip(&formats) {
-                if has_keys {
-                    writer.text(&column.name)?;
+    let keys = columns
+        .iter()
+        .map(|column| serde_json::to_string(&column.name));
+    let keys = keys.collect::<Result<Vec<_>, _>>().map_err(unwritten)?;
+    let (engine, reader, mut rows) = (&session.engine, table.reader.as_ref(), 0);
+    scan::for_each_wave(engine, reader, &scan::all_columns(reader), &mut |blocks| {
+        // Each piece has a writer of its own, which stands where those before it will have ended.
+        let pieces = blocks
+            .into_iter()
+            .flat_map(|block| scan::cut(block, PIECE_ROWS));
+        let with_writer = |piece: RecordBatch| {
+            let own = Writer {
+                out: Vec::new(),
+                open: writer.open.clone(),
+                is_pretty: writer.is_pretty,
+            };
+            writer
+                .open
+                .last_mut()
+                .into_iter()
+                .for_each(|array| array.items += piece.num_rows());
+            rows += piece.num_rows() as u64;
+            (piece, own)
+        };
+        let texts = engine.map(pieces.map(with_writer).collect(), |(piece, mut own)| {
+            let cells = columns
+                .iter()
+                .zip(piece.columns())
+                .map(|(column, array)| column.cells(array));
+            let (cells, mut text) = (cells.collect::<Result<Vec<_>>>()?, Vec::new());
+            for row in 0..piece.num_rows() {
+                own.start(has_keys)?;
+                for ((key, cells), format) in keys.iter().zip(&cells).zip(&formats) {
+                    if has_keys {
+                        own.item(key)?;
+                    }
+                    write_cell(&mut own, cells, row, format.as_ref(), trims, &mut text)?;
                 }
-                write_cell(writer, cells, row, format.as_ref(), trims)?;
+                own.close()?;
             }
-            writer.close()?;
-        }
-        rows += block.num_rows() as u64;
-    }
+            Ok(own.out)
+        })?;
+        texts
+            .iter()
+            .try_for_each(|text| writer.out.write_all(text).map_err(unwritten))
+    })?;
     session.note_rows_read(&table, rows);
     if is_wrapped { writer.close() } else { Ok(()) }
 }
 
 fn write_cell(
-    writer: &mut Writer,
+    writer: &mut Writer<Vec<u8>>,
     cells: &Cells,
     row: usize,
     format: Option<&Format>,
     trims: bool,
+    text: &mut Vec<u8>,
 ) -> Result<()> {
-    let mut text = Vec::new();
+    text.clear();
     match (cells.value(row), format) {
         (Value::Number(number), _) if number.is_nan() => return writer.item("null"),
         (value @ Value::Number(_), Some(format)) => {
@@ -336,18 +371,21 @@ fn write_cell(
         (Value::Number(number), None) => {
             match cells.exact(row) {
                 Some(exact) => text.extend(exact.to_string().bytes()),
-                None => write_best(number, 12, &mut text),
+                None => write_best(number, 12, text),
             }
-            return writer.item(String::from_utf8_lossy(&text).trim());
+            writer.separate(false)?;
+            writer.out.extend_from_slice(text.trim_ascii());
+            return Ok(());
         }
-        (value, Some(format)) => format.write(value, &mut text),
-        (Value::Text(value), None) => value.append_to(&mut text),
+        (value, Some(format)) => format.write(value, text),
+        (Value::Text(value), None) if trims => text.extend_from_slice(value.trimmed()),
+        (Value::Text(value), None) => value.append_to(text),
         (Value::Omitted, None) => {}
     }
     let text = str::from_utf8(if trims {
-        caslet_values::trim_blanks(&text)
+        caslet_values::trim_blanks(text)
     } else {
-        &text
+        text
     });
     writer.text(text.map_err(|_| Error::user("A value is not valid UTF-8, which JSON needs."))?)
 }

@@ -1,11 +1,13 @@
 //! PROC STANDARD and PROC STDIZE, which shift and scale variables and fill in their missing values.
 
-use caslet_columns::{Column, block, number_array, schema_of};
-use caslet_engine::summary::{Conventions, Divisor, Request, Statistic, Statistics, summarize};
-use caslet_store::{MemoryTable, TableInfo, TableWriter};
+use caslet_columns::{Column, block, number_array, schema_of, vectorized};
+use caslet_engine::summary::{Conventions, Divisor, Request, Statistic, Statistics};
+use caslet_engine::transpose::Run;
+use caslet_store::{TableInfo, TableWriter};
 use caslet_syntax::Statement;
-use caslet_values::{Error, Result, Value, missing};
+use caslet_values::{Error, Result, missing};
 
+use super::groups::summarize_run;
 use super::statements::{self, generated_table, listed, numeric_variables, one_number};
 use crate::Session;
 use crate::procs::{Input, OptionList, ProcStep, Procedure};
@@ -66,6 +68,7 @@ impl Change {
         filling: None,
     };
 
+    #[inline(always)]
     fn apply(&self, value: f64) -> f64 {
         match self.filling {
             _ if !value.is_nan() => missing::or_missing(
@@ -75,6 +78,29 @@ impl Change {
             None => value,
         }
     }
+}
+
+/// Each change comes with the row at which its group ends.
+fn changed<'c>(
+    mut values: Vec<f64>,
+    changes: impl Iterator<Item = (&'c Change, usize)>,
+) -> Vec<f64> {
+    vectorized(
+        #[inline(always)]
+        || {
+            let (mut start, count) = (0, values.len());
+            for (&change, end) in changes {
+                for value in &mut values[start..end.min(count)] {
+                    *value = change.apply(*value);
+                }
+                if end >= count {
+                    break;
+                }
+                start = end;
+            }
+        },
+    );
+    values
 }
 
 fn standard(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
@@ -165,10 +191,11 @@ fn stdize(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         options.number("MULT")?.unwrap_or(1.0),
         options.number("ADD")?.unwrap_or(0.0),
     );
+    let (only_fills, fills) = (options.has("REPONLY"), options.has("REPLACE"));
     change_variables(session, step, &|statistics, conventions| {
         let (location, scale) = measures(method, statistics, conventions);
         let filling = filling_method.map(|method| measures(method, statistics, conventions).0);
-        if options.has("REPONLY") {
+        if only_fills {
             return Change {
                 filling: number.or(filling).or(Some(location)),
                 ..Change::NONE
@@ -183,7 +210,7 @@ fn stdize(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
             filling: None,
         };
         // A number replaces missing values after the others have been standardized.
-        let filling = filling.or(options.has("REPLACE").then_some(location));
+        let filling = filling.or(fills.then_some(location));
         Change {
             filling: number.or(filling.map(|value| change.apply(value))),
             ..change
@@ -203,14 +230,15 @@ fn request(input: &Input, statements: &[Statement], step: &ProcStep<'_>) -> Resu
             &frequency.into_iter().chain(weight).collect::<Vec<_>>(),
         );
     }
-    let needs_values = ["METHOD", "MISSING"]
+    let methods = ["METHOD", "MISSING"]
         .iter()
-        .filter_map(|name| step.options.text(name))
-        .any(|method| crate::procs::has_name("MEDIAN|IQR", &method));
-    let statistics = [Statistic::Var]
-        .into_iter()
-        .chain(needs_values.then_some(Statistic::QRange))
-        .collect();
+        .filter_map(|name| step.options.text(name));
+    let quantiles = methods.filter_map(|method| match method.to_uppercase().as_str() {
+        "MEDIAN" => Some(Statistic::Percentile(50.0)),
+        "IQR" => Some(Statistic::QRange),
+        _ => None,
+    });
+    let statistics = quantiles.chain([Statistic::Var]).collect();
     Ok(Request {
         variables,
         statistics,
@@ -224,7 +252,7 @@ fn request(input: &Input, statements: &[Statement], step: &ProcStep<'_>) -> Resu
 fn change_variables(
     session: &Session,
     step: &mut ProcStep<'_>,
-    change: &dyn Fn(&Statistics, &Conventions) -> Change,
+    change: &(dyn Fn(&Statistics, &Conventions) -> Change + Sync),
 ) -> Result<()> {
     let statements = step.statements()?;
     let input = step.open_input()?;
@@ -248,37 +276,38 @@ fn change_variables(
             .unwrap_or_else(|| generated_table(&step.header())),
     );
     let mut output = session.create_table(&table, TableInfo::new(columns))?;
-    let rows = input.for_each_group(session, |group, _| {
-        let held = MemoryTable::from_blocks(
-            TableInfo::new(input.columns().to_vec()),
-            group.blocks.clone(),
-        )?;
-        let summary = summarize(&session.engine, &held, &request)?;
-        let changes: Vec<Change> = summary
-            .groups
-            .iter()
-            .flat_map(|group| &group.variables)
-            .map(|statistics| change(statistics, &conventions))
-            .collect();
-        for old in group.blocks {
-            let mut arrays = old.columns().to_vec();
-            for (&place, change) in request.variables.iter().zip(&changes) {
-                let cells = input.columns()[place].cells(&arrays[place])?;
-                let changed = |row| {
-                    if let Value::Number(number) = cells.value(row) {
-                        change.apply(number)
-                    } else {
-                        missing::or_missing(f64::NAN)
-                    }
-                };
-                arrays[place] = number_array((0..old.num_rows()).map(changed).collect::<Vec<_>>());
+    let (engine, columns) = (&session.engine, input.columns());
+    let all = (0..columns.len()).collect();
+    let work = |run: Run| {
+        let groups = summarize_run(engine, columns, &all, &run, &request)?;
+        let variables = groups.iter().flat_map(|group| &group.variables);
+        let changes: Vec<Change> = variables.map(|own| change(own, &conventions)).collect();
+        let mut passed = 0;
+        let pieces = run.pieces.iter().map(|piece| {
+            passed += piece.num_rows();
+            (piece, passed - piece.num_rows())
+        });
+        engine.map(pieces.collect(), |(piece, start)| {
+            let (mut arrays, rows) = (piece.columns().to_vec(), piece.num_rows());
+            let first = run.bounds.partition_point(|&bound| bound as usize <= start) - 1;
+            let ends = run.bounds[first + 1..]
+                .iter()
+                .map(|&end| end as usize - start);
+            for (variable, &place) in request.variables.iter().enumerate() {
+                let own = changes
+                    .iter()
+                    .skip(first * request.variables.len() + variable);
+                let own = own.step_by(request.variables.len()).zip(ends.clone());
+                arrays[place] = number_array(changed(
+                    columns[place].numbers(piece.column(place))?.to_vec(),
+                    own,
+                ));
             }
-            output
-                .writer
-                .write(vec![block(&schema, arrays, old.num_rows())?])?;
-        }
-        Ok(())
-    })?;
+            block(&schema, arrays, rows)
+        })
+    };
+    let writer = &mut output.writer;
+    let rows = input.map_runs(session, &work, &mut |runs| writer.write(runs.concat()))?;
     session.note_rows_read(&input.table, rows);
     session.commit_table(output).map(drop)
 }

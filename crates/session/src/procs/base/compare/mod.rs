@@ -169,6 +169,11 @@ fn compare(session: &Session, step: &mut ProcStep<'_>) -> Result<u32> {
         out.as_mut()
             .map(|out| out.add(&step, &unequal))
             .transpose()?;
+        if !out.as_ref().is_some_and(|out| out.wants_identical()) {
+            let count = matcher.skip_identical();
+            findings.add_identical(count);
+            out.iter_mut().for_each(|out| out.add_identical(count));
+        }
     }
     if matcher.has_duplicates {
         session.warning(

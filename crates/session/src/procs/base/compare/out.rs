@@ -97,6 +97,15 @@ impl<'a> OutTable<'a> {
         })
     }
 
+    pub fn wants_identical(&self) -> bool {
+        !self.only_unequal
+    }
+
+    /// For rows that it does not want.
+    pub fn add_identical(&mut self, count: u64) {
+        self.matches_in_group += count;
+    }
+
     pub fn add(&mut self, step: &Step, unequal: &[bool]) -> Result<()> {
         if step.rows[0]
             .as_ref()

@@ -76,6 +76,11 @@ impl<'a> Findings<'a> {
         })
     }
 
+    pub fn add_identical(&mut self, count: u64) {
+        self.rows = self.rows.map(|rows| rows + count);
+        self.matched += count;
+    }
+
     pub fn add(&mut self, step: &Step, unequal: &[bool]) {
         for (side, row) in step.rows.iter().enumerate() {
             let Some(row) = row else { continue };

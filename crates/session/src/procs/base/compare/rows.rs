@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use caslet_columns::Cells;
+use caslet_columns::{Cells, INLINE_BYTES};
 use caslet_engine::Engine;
 use caslet_engine::scan::{Blocks, all_columns};
 use caslet_store::TableReader;
@@ -54,6 +54,35 @@ pub(super) struct Matcher<'a> {
     plan: &'a Plan,
     sides: [Side<'a>; 2],
     pub has_duplicates: bool,
+    /// How far to look for identical rows. It follows how many were found last.
+    reach: usize,
+}
+
+/// How many of the next `most` rows have the same value in both columns.
+fn identical(base: &Row, other: &Row, [left, right]: Places, most: usize) -> usize {
+    let (lefts, rights) = (&base.cells[left], &other.cells[right]);
+    let rows = (base.index..base.index + most).zip(other.index..);
+    match (lefts, rights) {
+        (
+            Cells::Numbers {
+                values: lefts,
+                exact: None,
+            },
+            Cells::Numbers { values: rights, .. },
+        ) => rows
+            .take_while(|&(left, right)| lefts[left].to_bits() == rights[right].to_bits())
+            .count(),
+        (Cells::Texts { values: lefts, .. }, Cells::Texts { values: rights, .. }) => {
+            let is_same = |&(left, right): &(usize, usize)| match lefts.views()[left] {
+                view if view as u32 as usize <= INLINE_BYTES => view == rights.views()[right],
+                _ => lefts.value(left) == rights.value(right),
+            };
+            rows.take_while(is_same).count()
+        }
+        _ => rows
+            .take_while(|&(left, right)| lefts.compare(left, rights, right).is_eq())
+            .count(),
+    }
 }
 
 /// Each row comes with the side that it is from.
@@ -93,10 +122,51 @@ impl<'a> Matcher<'a> {
             plan,
             sides,
             has_duplicates: false,
+            reach: 1,
         };
         matcher.advance(0)?;
         matcher.advance(1)?;
         Ok(matcher)
+    }
+
+    /// Passes over matching rows that differ in nothing, a column at a time, and returns their number.
+    pub fn skip_identical(&mut self) -> u64 {
+        let plan = self.plan;
+        let ([Some(base), Some(other)], 0) = (
+            self.sides.each_ref().map(|side| side.current.as_ref()),
+            plan.by_keys,
+        ) else {
+            return 0;
+        };
+        // A block's last row is left for `advance`, which fetches the next block.
+        let left = |side: usize, row: &Row| self.sides[side].block_rows - row.index - 1;
+        let most = self.reach.min(left(0, base)).min(left(1, other));
+        let columns = plan.keys.iter().map(|key| &key.places).chain(&plan.values);
+        let mut count = columns.fold(most, |most, &places| identical(base, other, places, most));
+        // It also reports IDs that repeat or fall.
+        for (side, row) in [base, other]
+            .into_iter()
+            .enumerate()
+            .filter(|_| !plan.keys.is_empty())
+        {
+            let rises = |&index: &usize| {
+                let by_key = |key: &Key| {
+                    let cells = &row.cells[key.places[side]];
+                    Some(cells.compare(index, cells, index + 1))
+                        .filter(|order| order.is_ne())
+                        .map(|order| order.is_gt() == key.descending)
+                };
+                plan.keys.iter().find_map(by_key) == Some(true)
+            };
+            count = (row.index..row.index + count).take_while(rises).count();
+        }
+        self.reach = 2 * count + 1;
+        for row in self.sides.iter_mut().flat_map(|side| &mut side.current) {
+            row.index += count;
+            row.number += count as u64;
+            row.number_in_group += count as u64;
+        }
+        count as u64
     }
 
     pub fn next(&mut self) -> Result<Option<Step>> {

@@ -1,5 +1,6 @@
 //! The counts of one table request.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -179,9 +180,10 @@ impl Counts {
     }
 
     /// The cells that occur; with SPARSE, also every other combination of levels.
-    pub fn listed(&self, is_sparse: bool) -> Result<Vec<Count>> {
-        let mut cells = self.cells.clone();
+    pub fn listed(&self, is_sparse: bool) -> Result<Cow<'_, [Count]>> {
+        let mut cells = Cow::from(&self.cells);
         if is_sparse {
+            let cells = cells.to_mut();
             let choices: Vec<_> = (0..self.keys.len())
                 .map(|key| self.levels_met(key))
                 .collect();

@@ -263,7 +263,7 @@ impl Wanted {
     ) -> Result<()> {
         let options = &self.options;
         if let Some(output) = &mut self.output {
-            output.add(counts, by)?;
+            output.add(session, counts, by)?;
         }
         let shows_counts = prints && !options.has("NOPRINT");
         let is_list = self.keys.len() == 1 || options.has("LIST");

@@ -10,7 +10,7 @@ use caslet_syntax::common::TableRef;
 use caslet_values::{MISSING, Result};
 
 use super::association::Findings;
-use super::counts::Counts;
+use super::counts::{Count, Counts};
 use crate::Session;
 use crate::procs::statistics::collector::Collector;
 use crate::procs::statistics::groups::By;
@@ -84,7 +84,7 @@ impl CountsOutput {
         }
     }
 
-    pub fn add(&mut self, counts: &Counts, by: &By) -> Result<()> {
+    pub fn add(&mut self, session: &Session, counts: &Counts, by: &By) -> Result<()> {
         let cells = counts.listed(self.is_sparse)?;
         let needs_margins = self.has[1] || self.has[6];
         // The levels of a cell's two-way table, of its row and of its column.
@@ -102,37 +102,43 @@ impl CountsOutput {
                 .for_each(|margin| margins.entry(margin).or_default().add(cell.count));
         }
         let (total, mut passed) = (counts.total(), Sum::default());
-        for cell in &cells {
-            self.rows.by(by);
-            self.rows.levels(&counts.keys, &cell.levels);
-            let mut values = [MISSING; 8];
-            if !cell.is_missing {
-                passed.add(cell.count);
-                let [table, row, column] = if needs_margins {
-                    margins_of(&cell.levels).map(|margin| margins[&margin].value())
-                } else {
-                    [MISSING; 3]
-                };
-                let percent = |whole: f64| counts.percent(cell.count, whole);
-                values = [
-                    MISSING,
-                    row * column / table,
-                    percent(total),
-                    passed.value(),
-                    counts.percent(passed.value(), total),
-                    percent(table),
-                    percent(row),
-                    percent(column),
-                ];
-            }
-            values[0] = cell.count;
-            values
-                .into_iter()
-                .zip(self.has)
-                .filter(|value| value.1)
-                .for_each(|value| self.rows.number(value.0));
-        }
-        Ok(())
+        let cumulative = |cell: &Count| {
+            passed.add(if cell.is_missing { 0.0 } else { cell.count });
+            passed.value()
+        };
+        let (passed, has): (Vec<f64>, _) = (cells.iter().map(cumulative).collect(), self.has);
+        self.rows
+            .fill(&session.engine, cells.len(), &|rows, places| {
+                for (cell, &passed) in cells[places.clone()].iter().zip(&passed[places]) {
+                    rows.by(by);
+                    rows.levels(&counts.keys, &cell.levels);
+                    let mut values = [MISSING; 8];
+                    if !cell.is_missing {
+                        let [table, row, column] = if needs_margins {
+                            margins_of(&cell.levels).map(|margin| margins[&margin].value())
+                        } else {
+                            [MISSING; 3]
+                        };
+                        let percent = |whole: f64| counts.percent(cell.count, whole);
+                        values = [
+                            MISSING,
+                            row * column / table,
+                            percent(total),
+                            passed,
+                            counts.percent(passed, total),
+                            percent(table),
+                            percent(row),
+                            percent(column),
+                        ];
+                    }
+                    values[0] = cell.count;
+                    values
+                        .into_iter()
+                        .zip(has)
+                        .filter(|value| value.1)
+                        .for_each(|value| rows.number(value.0));
+                }
+            })
     }
 
     pub fn write(self, session: &Session) -> Result<()> {

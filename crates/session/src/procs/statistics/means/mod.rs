@@ -11,7 +11,7 @@ use self::keywords::Keyword;
 use self::output::Output;
 use self::report::Report;
 use super::classes::Classes;
-use super::groups::each_group;
+use super::groups::{each_group, write_each_group};
 use super::statements::{self, listed, named, numeric_variables, one_number, variables};
 use crate::Session;
 use crate::procs::{OptionList, ProcStep, Procedure};
@@ -236,25 +236,37 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         .chain(&request.variables)
         .copied()
         .chain(extremes);
-    each_group(session, &input, used, false, |table, by| {
-        let summary = summarize(&session.engine, table, request)?;
-        let rows = summary.rows_read;
-        if rows == 0 {
-            return Ok(0);
-        }
-        let finest = classes.arrange(session, summary)?;
-        for kind in classes.types.iter().filter(|kind| kind.is_shown || writes) {
-            let summary = classes.of_type(session, &finest, kind.bits)?;
-            if let Some(report) = report.as_ref().filter(|_| kind.is_shown) {
-                report.print(session, &summary, &classes.kept(kind.bits), by)?;
+    if !prints && !input.by.is_empty() && request.keys.is_empty() && !options.has("CLASSDATA") {
+        let (rows, layouts): (Vec<_>, Vec<_>) = outputs
+            .iter_mut()
+            .map(|Output { rows, layout }| (&mut **rows, (&*layout, layout.kind(0, 0))))
+            .unzip();
+        write_each_group(session, &input, used, request, rows, &|rows, group, by| {
+            for (rows, (layout, kind)) in rows.iter_mut().zip(&layouts) {
+                layout.add(rows, &[], kind, 0, group, by);
             }
-            outputs
-                .iter_mut()
-                .for_each(|output| output.add(&summary, kind.bits, by));
-        }
-        Ok(rows)
-    })?;
+        })?;
+    } else {
+        each_group(session, &input, used, false, |table, by| {
+            let summary = summarize(&session.engine, table, request)?;
+            let rows = summary.rows_read;
+            if rows == 0 {
+                return Ok(0);
+            }
+            let finest = classes.arrange(session, summary)?;
+            for kind in classes.types.iter().filter(|kind| kind.is_shown || writes) {
+                let summary = classes.of_type(session, &finest, kind.bits)?;
+                if let Some(report) = report.as_ref().filter(|_| kind.is_shown) {
+                    report.print(session, &summary, &classes.kept(kind.bits), by)?;
+                }
+                outputs
+                    .iter_mut()
+                    .try_for_each(|output| output.add(session, &summary, kind.bits, by))?;
+            }
+            Ok(rows)
+        })?;
+    }
     outputs
         .into_iter()
-        .try_for_each(|output| output.write(session))
+        .try_for_each(|output| output.rows.write(session))
 }

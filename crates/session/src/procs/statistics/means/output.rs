@@ -11,7 +11,7 @@ use super::Plan;
 use super::keywords::Keyword;
 use crate::Session;
 use crate::procs::statistics::classes::Classes;
-use crate::procs::statistics::collector::Collector;
+use crate::procs::statistics::collector::{Collector, Rows};
 use crate::procs::statistics::groups::By;
 use crate::procs::statistics::statements::{
     generated_table, new_names, numeric_variables, slash_options, variables,
@@ -57,8 +57,14 @@ struct Field {
 }
 
 pub(super) struct Output {
-    rows: Collector,
-    options: Options,
+    pub rows: Collector,
+    pub layout: Layout,
+}
+
+/// What a row holds.
+pub(super) struct Layout {
+    shows_ways: bool,
+    shows_levels: bool,
     text_type: bool,
     id_count: usize,
     sources: Vec<Source>,
@@ -146,72 +152,98 @@ impl Output {
             .collect();
         plan.request.statistics.extend(&asked);
         let sources = fields.into_iter().map(|field| field.source).collect();
-        Ok(Self {
-            rows,
-            options,
+        let layout = Layout {
+            shows_ways: options.has("WAYS"),
+            shows_levels: options.has("LEVELS"),
             text_type,
             id_count: plan.ids.len(),
             sources,
             standard,
             listed_count: plan.listed_count,
             conventions: plan.conventions_for(&asked),
-        })
+        };
+        Ok(Self { rows, layout })
     }
 
-    pub fn add(&mut self, summary: &Summary, bits: u64, by: &By) {
-        let (shows_ways, shows_levels) = (self.options.has("WAYS"), self.options.has("LEVELS"));
-        let kind: OwnedValue = if self.text_type {
-            format!("{bits:0width$b}", width = summary.keys.len()).into()
+    pub fn add(&mut self, session: &Session, summary: &Summary, bits: u64, by: &By) -> Result<()> {
+        let (layout, kind) = (&self.layout, self.layout.kind(bits, summary.keys.len()));
+        self.rows
+            .fill(&session.engine, summary.groups.len(), &|rows, places| {
+                for place in places {
+                    layout.add(
+                        rows,
+                        &summary.keys,
+                        &kind,
+                        place,
+                        &summary.groups[place],
+                        by,
+                    );
+                }
+            })
+    }
+}
+
+/// A value of `_TYPE_`, and its number of class variables.
+pub(super) type Kind = (OwnedValue, u32);
+
+impl Layout {
+    pub fn kind(&self, bits: u64, width: usize) -> Kind {
+        let shown = if self.text_type {
+            format!("{bits:0width$b}").into()
         } else {
             (bits as f64).into()
         };
-        let rows = &mut self.rows;
-        for (place, group) in summary.groups.iter().enumerate() {
-            for row in 0..self.standard.len().max(1) {
-                rows.by(by);
-                rows.levels(&summary.keys, &group.levels);
-                (0..self.id_count).for_each(|id| extreme(rows, group, 0, 0, id));
-                if shows_ways {
-                    rows.number(bits.count_ones().into());
-                }
-                rows.value(kind.as_value());
-                if shows_levels {
-                    rows.number(place as f64 + 1.0);
-                }
-                rows.number(group.rows);
-                if let Some(&(name, statistic)) = self.standard.get(row) {
-                    rows.value(Value::Text(name.into()));
-                    group.variables[..self.listed_count]
-                        .iter()
-                        .for_each(|variable| {
-                            rows.number(variable.get(statistic, &self.conventions))
-                        });
-                }
-                for source in &self.sources {
-                    match *source {
-                        Source::Statistic {
-                            variable,
-                            ref keyword,
-                        } => rows.number(
-                            group.variables[variable].get(keyword.statistic, &self.conventions),
-                        ),
-                        Source::Extreme {
-                            request,
-                            rank,
-                            value,
-                        } => extreme(rows, group, request, rank, value),
-                    }
+        (shown, bits.count_ones())
+    }
+
+    /// `place` is the group's among those of its kind.
+    pub fn add(
+        &self,
+        rows: &mut Rows,
+        keys: &[Levels],
+        (kind, ways): &Kind,
+        place: usize,
+        group: &Group,
+        by: &By,
+    ) {
+        for row in 0..self.standard.len().max(1) {
+            rows.by(by);
+            rows.levels(keys, &group.levels);
+            (0..self.id_count).for_each(|id| extreme(rows, group, 0, 0, id));
+            if self.shows_ways {
+                rows.number((*ways).into());
+            }
+            rows.value(kind.as_value());
+            if self.shows_levels {
+                rows.number(place as f64 + 1.0);
+            }
+            rows.number(group.rows);
+            if let Some(&(name, statistic)) = self.standard.get(row) {
+                rows.value(Value::Text(name.into()));
+                group.variables[..self.listed_count]
+                    .iter()
+                    .for_each(|variable| rows.number(variable.get(statistic, &self.conventions)));
+            }
+            for source in &self.sources {
+                match *source {
+                    Source::Statistic {
+                        variable,
+                        ref keyword,
+                    } => rows.number(
+                        group.variables[variable].get(keyword.statistic, &self.conventions),
+                    ),
+                    Source::Extreme {
+                        request,
+                        rank,
+                        value,
+                    } => extreme(rows, group, request, rank, value),
                 }
             }
         }
     }
-
-    pub fn write(self, session: &Session) -> Result<()> {
-        self.rows.write(session)
-    }
 }
 
-fn extreme(rows: &mut Collector, group: &Group, request: usize, rank: usize, value: usize) {
+fn extreme(rows: &mut Rows, group: &Group, request: usize, rank: usize, value: usize) {
     match group.extremes[request].get(rank) {
         Some(row) => rows.exact_value(row.values[value].as_value(), row.exact(value)),
         None => rows.value(Value::Omitted),

@@ -7,13 +7,15 @@ mod robust;
 
 use caslet_columns::Column;
 use caslet_engine::group::{Key, Levels};
-use caslet_engine::summary::{Conventions, Extremes, Request, Statistic, Statistics, summarize};
+use caslet_engine::summary::{
+    Conventions, Extremes, Group, Request, Statistic, Statistics, summarize,
+};
 use caslet_syntax::Statement;
 use caslet_values::{Error, MISSING, Result};
 
 use self::output::Output;
 use self::report::Report;
-use super::groups::{By, each_group};
+use super::groups::{By, each_group, write_each_group};
 use super::results::level_value;
 use super::statements::{
     self, listed, named, numeric_variables, one_number, slash_options, variables,
@@ -114,6 +116,14 @@ impl Sample<'_> {
     }
 }
 
+fn samples_of<'a>(described: &[Sample<'a>], group: &'a Group) -> Vec<Sample<'a>> {
+    let sample = |(&described, statistics)| Sample {
+        statistics,
+        ..described
+    };
+    described.iter().zip(&group.variables).map(sample).collect()
+}
+
 fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     let statements = step.statements()?;
     let options = &step.options;
@@ -187,7 +197,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     let key = |&column: &usize| {
         Key::formatted(input.columns(), column, &session.settings()).map(Key::with_missing_apart)
     };
-    let request = Request {
+    let mut request = Request {
         keys: classes.iter().map(key).collect::<Result<_>>()?,
         extremes: analysed
             .iter()
@@ -228,61 +238,79 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         .chain(frequency.map(|_| Column::number("Freq")))
         .chain([Column::number("Obs")])
         .collect();
-    each_group(
-        session,
-        &input,
-        roles.iter().chain(&request.variables).copied(),
-        false,
-        |table, by| {
-            let mut summary = summarize(&session.engine, table, &request)?;
-            (0..classes.len()).for_each(|key| summary.drop_missing(key));
-            summary.groups.retain(|_| summary.rows_read > 0);
-            let sample = |group: usize, variable: usize| Sample {
-                column: &input.columns()[request.variables[variable]],
-                statistics: &summary.groups[group].variables[variable],
-                conventions: &conventions,
-                location,
-                is_weighted: weight.is_some(),
-            };
-            for variable in (0..request.variables.len()).filter(|_| prints) {
-                for (place, group) in summary.groups.iter().enumerate() {
-                    // A class level is shown, and reaches ODS OUTPUT, as a BY value does.
-                    let mut shown = by.shown.clone().unwrap_or_default();
-                    shown.columns.extend(class_columns.iter().cloned());
-                    shown.values.extend(
-                        summary
-                            .keys
-                            .iter()
-                            .zip(&group.levels)
-                            .map(|(levels, &level)| level_value(levels, level)),
-                    );
-                    let by = By {
-                        shown: Some(shown).filter(|shown| !shown.columns.is_empty()),
-                        exact: Vec::new(),
-                    };
-                    let report = Report {
-                        session,
-                        sample: sample(place, variable),
-                        options,
-                        by: &by,
-                    };
-                    report.print(group.extremes.get(2 * variable..2 * variable + 2), &carried)?;
+    let asked = outputs.iter().flat_map(|output| output.layout.statistics());
+    if let Some(statistics) = asked.collect::<Option<_>>().filter(|_| !prints) {
+        request.statistics = statistics;
+    }
+    let blank = Statistics::default();
+    let described = |&column: &usize| Sample {
+        column: &input.columns()[column],
+        statistics: &blank,
+        conventions: &conventions,
+        location,
+        is_weighted: weight.is_some(),
+    };
+    let samples: Vec<Sample<'_>> = request.variables.iter().map(described).collect();
+    let used = roles.iter().chain(&request.variables).copied();
+    if !prints && !input.by.is_empty() && classes.is_empty() {
+        let (rows, layouts): (Vec<_>, Vec<_>) = outputs
+            .iter_mut()
+            .map(|Output { rows, layout }| (&mut **rows, &*layout))
+            .unzip();
+        write_each_group(session, &input, used, &request, rows, &|rows, group, by| {
+            let samples = samples_of(&samples, group);
+            for (rows, layout) in rows.iter_mut().zip(&layouts) {
+                layout.add(rows, &[], group, &samples, by);
+            }
+        })?;
+        return outputs
+            .into_iter()
+            .try_for_each(|output| output.rows.write(session));
+    }
+    each_group(session, &input, used, false, |table, by| {
+        let mut summary = summarize(&session.engine, table, &request)?;
+        (0..classes.len()).for_each(|key| summary.drop_missing(key));
+        summary.groups.retain(|_| summary.rows_read > 0);
+        for variable in (0..request.variables.len()).filter(|_| prints) {
+            for group in &summary.groups {
+                // A class level is shown, and reaches ODS OUTPUT, as a BY value does.
+                let mut shown = by.shown.clone().unwrap_or_default();
+                shown.columns.extend(class_columns.iter().cloned());
+                shown.values.extend(
+                    summary
+                        .keys
+                        .iter()
+                        .zip(&group.levels)
+                        .map(|(levels, &level)| level_value(levels, level)),
+                );
+                let by = By {
+                    shown: Some(shown).filter(|shown| !shown.columns.is_empty()),
+                    exact: Vec::new(),
+                };
+                let report = Report {
+                    session,
+                    sample: Sample {
+                        statistics: &group.variables[variable],
+                        ..samples[variable]
+                    },
+                    options,
+                    by: &by,
+                };
+                report.print(group.extremes.get(2 * variable..2 * variable + 2), &carried)?;
+            }
+        }
+        for Output { rows, layout } in &mut outputs {
+            rows.fill(&session.engine, summary.groups.len(), &|rows, places| {
+                for group in &summary.groups[places] {
+                    layout.add(rows, &summary.keys, group, &samples_of(&samples, group), by);
                 }
-            }
-            for (place, group) in summary.groups.iter().enumerate() {
-                let samples: Vec<Sample<'_>> = (0..request.variables.len())
-                    .map(|variable| sample(place, variable))
-                    .collect();
-                outputs
-                    .iter_mut()
-                    .for_each(|output| output.add(&summary, group, &samples, by));
-            }
-            Ok(summary.rows_read)
-        },
-    )?;
+            })?;
+        }
+        Ok(summary.rows_read)
+    })?;
     outputs
         .into_iter()
-        .try_for_each(|output| output.write(session))
+        .try_for_each(|output| output.rows.write(session))
 }
 
 /// Warns of each graph, and gives the variables that the graphs name.

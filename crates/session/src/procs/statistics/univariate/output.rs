@@ -1,14 +1,15 @@
 //! The OUTPUT statement.
 
 use caslet_columns::Column;
-use caslet_engine::summary::{Group, Statistic, Summary};
+use caslet_engine::group::Levels;
+use caslet_engine::summary::{Group, Statistic};
 use caslet_syntax::Cursor;
 use caslet_syntax::common::parse_table_ref;
 use caslet_values::{Error, MISSING, Result};
 
 use super::Sample;
 use crate::Session;
-use crate::procs::statistics::collector::Collector;
+use crate::procs::statistics::collector::{Collector, Rows};
 use crate::procs::statistics::groups::By;
 use crate::procs::statistics::statements::{generated_table, new_names};
 use crate::procs::{Input, first_name, has_name};
@@ -105,7 +106,13 @@ impl Wanted {
 }
 
 pub(super) struct Output {
-    rows: Collector,
+    pub rows: Collector,
+    pub layout: Layout,
+}
+
+/// What a row holds.
+#[derive(Default)]
+pub(super) struct Layout {
     /// Each with the place of its variable.
     fields: Vec<(Wanted, usize)>,
     /// OUTTABLE=, which has a row for each variable.
@@ -217,8 +224,7 @@ impl Output {
         }
         let mut output = Self {
             rows: Collector::new(session, table, input),
-            fields: Vec::new(),
-            is_by_variable: false,
+            layout: Layout::default(),
         };
         classes
             .iter()
@@ -231,7 +237,7 @@ impl Output {
                     input.columns()[variables[variable]].name
                 )),
             );
-            output.fields.push((wanted, variable));
+            output.layout.fields.push((wanted, variable));
         };
         named.sort_by_key(|field| field.0);
         for (keyword, variable, name) in named {
@@ -300,33 +306,48 @@ impl Output {
         }
         Self {
             rows,
-            fields: keywords
-                .map(|keyword| (Wanted::Keyword(keyword), 0))
-                .collect(),
-            is_by_variable: true,
+            layout: Layout {
+                fields: keywords
+                    .map(|keyword| (Wanted::Keyword(keyword), 0))
+                    .collect(),
+                is_by_variable: true,
+            },
         }
     }
+}
 
-    pub fn add(&mut self, summary: &Summary, group: &Group, samples: &[Sample<'_>], by: &By) {
+impl Layout {
+    /// `None` for one that takes more than PROC MEANS computes.
+    pub fn statistics(&self) -> impl Iterator<Item = Option<Statistic>> {
+        self.fields.iter().map(|field| match field.0 {
+            Wanted::Percentile(percent) => Some(Statistic::Percentile(percent)),
+            Wanted::Keyword(name) => Statistic::named(name),
+        })
+    }
+
+    pub fn add(
+        &self,
+        rows: &mut Rows,
+        keys: &[Levels],
+        group: &Group,
+        samples: &[Sample<'_>],
+        by: &By,
+    ) {
         for samples in samples.chunks(if self.is_by_variable {
             1
         } else {
             samples.len().max(1)
         }) {
-            self.rows.by(by);
-            self.rows.levels(&summary.keys, &group.levels);
+            rows.by(by);
+            rows.levels(keys, &group.levels);
             if self.is_by_variable {
-                self.rows.value(caslet_values::Value::Text(
+                rows.value(caslet_values::Value::Text(
                     samples[0].column.name.as_str().into(),
                 ));
             }
             self.fields
                 .iter()
-                .for_each(|&(wanted, variable)| self.rows.number(wanted.of(&samples[variable])));
+                .for_each(|&(wanted, variable)| rows.number(wanted.of(&samples[variable])));
         }
-    }
-
-    pub fn write(self, session: &Session) -> Result<()> {
-        self.rows.write(session)
     }
 }

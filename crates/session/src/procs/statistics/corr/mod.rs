@@ -1,12 +1,14 @@
 //! PROC CORR, with Pearson's and Spearman's coefficients.
 
+mod pairs;
+
 use caslet_columns::Column;
 use caslet_engine::scan;
-use caslet_engine::summary::probability::t_two_sided;
-use caslet_engine::summary::{Conventions, Distribution, Sum};
+use caslet_engine::summary::{Conventions, Distribution};
 use caslet_store::TableReader;
 use caslet_values::{Error, FormatSpec, MISSING, OwnedValue, Result, Value};
 
+use self::pairs::{Pair, Variable};
 use super::collector::Collector;
 use super::groups::{By, each_group};
 use super::results::{self, best, cell, fixed, heading_column, label_of, number, p_value};
@@ -50,73 +52,6 @@ pub(super) const PROCEDURE: Procedure = Procedure::new(
 )
 .reading_table();
 
-fn sum(terms: impl Iterator<Item = f64>) -> f64 {
-    terms.collect::<Sum>().value()
-}
-
-/// Two variables, over the rows that have both.
-#[derive(Clone, Copy)]
-struct Pair {
-    count: f64,
-    covariance: f64,
-    correlation: f64,
-}
-
-impl Pair {
-    fn of(left: &[f64], right: &[f64], is_ranked: bool) -> Self {
-        let both: (Vec<f64>, Vec<f64>) = left
-            .iter()
-            .zip(right)
-            .filter(|(left, right)| !left.is_nan() && !right.is_nan())
-            .unzip();
-        let [left, right] = <[_; 2]>::from(both)
-            .map(|values| centered(if is_ranked { ranks(&values) } else { values }));
-        let product = |left: &[f64], right: &[f64]| {
-            sum(left.iter().zip(right).map(|(left, right)| left * right))
-        };
-        let (count, cross) = (left.len() as f64, product(&left, &right));
-        let correlation =
-            (cross / (product(&left, &left) * product(&right, &right)).sqrt()).clamp(-1.0, 1.0);
-        Self {
-            count,
-            covariance: if count > 1.0 {
-                cross / (count - 1.0)
-            } else {
-                MISSING
-            },
-            correlation,
-        }
-    }
-
-    fn probability(self) -> f64 {
-        let (freedom, square) = (self.count - 2.0, self.correlation.powi(2));
-        if square == 1.0 && freedom > 0.0 {
-            0.0
-        } else {
-            t_two_sided((freedom * square / (1.0 - square)).sqrt(), freedom)
-        }
-    }
-}
-
-fn centered(mut values: Vec<f64>) -> Vec<f64> {
-    let mean = sum(values.iter().copied()) / values.len() as f64;
-    values.iter_mut().for_each(|value| *value -= mean);
-    values
-}
-
-/// Ties share the mean of their ranks.
-fn ranks(values: &[f64]) -> Vec<f64> {
-    let mut sorted = values.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let rank = |value: &f64| {
-        (sorted.partition_point(|other| other < value)
-            + sorted.partition_point(|other| other <= value)
-            + 1) as f64
-            / 2.0
-    };
-    values.iter().map(rank).collect()
-}
-
 /// One BY group. Variables are places in `columns`, where those of WITH come first.
 struct Sample<'a> {
     session: &'a Session,
@@ -124,54 +59,37 @@ struct Sample<'a> {
     columns: &'a [Column],
     /// The variables of the matrix's rows, and those of its columns.
     sides: [std::ops::Range<usize>; 2],
-    values: Vec<Vec<f64>>,
+    values: Vec<Variable>,
     by: &'a By,
 }
 
 impl Sample<'_> {
     fn matrix(&self, is_ranked: bool) -> Result<Vec<Vec<Pair>>> {
-        let pair = |row: usize, column: usize| {
-            self.session
-                .engine
-                .cancel
-                .check()
-                .map(|()| Pair::of(&self.values[row], &self.values[column], is_ranked))
-        };
-        self.sides[0]
-            .clone()
-            .map(|row| {
-                self.sides[1]
-                    .clone()
-                    .map(|column| pair(row, column))
-                    .collect()
-            })
-            .collect()
+        pairs::matrix(&self.session.engine, &self.values, &self.sides, is_ranked)
     }
 
-    /// N, the mean, the standard deviation, the sum, the median, the least and the greatest.
-    fn simple(&self, variable: usize) -> [f64; 7] {
-        let values: Vec<f64> = self.values[variable]
-            .iter()
-            .copied()
-            .filter(|value| !value.is_nan())
-            .collect();
-        let (count, total, deviation) = (
-            values.len() as f64,
-            sum(values.iter().copied()),
-            Pair::of(&values, &values, false).covariance.sqrt(),
+    /// N, the mean, the standard deviation, the sum, the median if it is wanted, the least and the greatest.
+    fn simple(&self, variable: usize, has_median: bool) -> [f64; 7] {
+        let variable = &self.values[variable];
+        let (values, total) = (variable.present(), variable.total);
+        let sorted = Distribution::new(
+            if has_median {
+                values.to_vec()
+            } else {
+                Vec::new()
+            },
+            Vec::new(),
         );
-        let sorted = Distribution::new(values, Vec::new());
-        let [median, least, greatest] = [50.0, 0.0, 100.0].map(|percent| {
-            sorted.percentile(percent, Conventions::default().percentile_definition)
-        });
+        let end =
+            |pick: fn(f64, f64) -> f64| values.iter().copied().reduce(pick).unwrap_or(MISSING);
         [
-            count,
-            total / count,
-            deviation,
-            if count > 0.0 { total } else { MISSING },
-            median,
-            least,
-            greatest,
+            values.len() as f64,
+            total / values.len() as f64,
+            variable.deviation(),
+            if values.is_empty() { MISSING } else { total },
+            sorted.percentile(50.0, Conventions::default().percentile_definition),
+            end(f64::min),
+            end(f64::max),
         ]
     }
 
@@ -215,7 +133,7 @@ impl Sample<'_> {
         );
         for (variable, column) in self.columns.iter().enumerate() {
             let (simple, label) = (
-                self.simple(variable),
+                self.simple(variable, is_ranked),
                 has_labels.then(|| Cell::text(label_of(self.session, column).unwrap_or_default())),
             );
             table.push(
@@ -352,7 +270,7 @@ impl Sample<'_> {
         }
         let simple: Vec<_> = self.sides[1]
             .clone()
-            .map(|variable| self.simple(variable))
+            .map(|variable| self.simple(variable, false))
             .collect();
         for (kind, place) in [("MEAN", 1), ("STD", 2), ("N", 0)] {
             add(
@@ -373,29 +291,29 @@ fn read_numbers(
     table: &dyn TableReader,
     places: &[usize],
     whole_rows: bool,
-) -> Result<(Vec<Vec<f64>>, u64)> {
-    let (mut values, mut rows) = (vec![Vec::new(); places.len()], 0);
-    for block in scan::Blocks::new(&session.engine, table, places) {
-        let block = block?;
-        let cells = places
-            .iter()
-            .zip(block.columns())
-            .map(|(&place, array)| table.info().columns[place].cells(array))
-            .collect::<Result<Vec<_>>>()?;
-        for row in (0..block.num_rows())
-            .filter(|&row| !whole_rows || cells.iter().all(|cells| !cells.value(row).is_missing()))
-        {
-            values.iter_mut().zip(&cells).for_each(|(values, cells)| {
-                values.push(if let Value::Number(number) = cells.value(row) {
-                    number
-                } else {
-                    MISSING
-                })
-            });
+) -> Result<(Vec<Variable>, u64)> {
+    let engine = &session.engine;
+    let blocks = scan::Blocks::new(engine, table, places).collect::<Result<Vec<_>>>()?;
+    let rows: usize = blocks.iter().map(|block| block.num_rows()).sum();
+    let mut values = engine.map(places.iter().enumerate().collect(), |(own, &place)| {
+        let mut values = Vec::with_capacity(rows);
+        for block in &blocks {
+            values.extend_from_slice(&table.info().columns[place].numbers(block.column(own))?);
         }
-        rows += block.num_rows() as u64;
+        Ok(values)
+    })?;
+    if whole_rows {
+        let is_whole = |row: usize| values.iter().all(|values| !values[row].is_nan());
+        let kept: Vec<bool> = (0..rows).map(is_whole).collect();
+        for values in &mut values {
+            let mut kept = kept.iter();
+            values.retain(|_| kept.next() == Some(&true));
+        }
     }
-    Ok((values, rows))
+    Ok((
+        engine.map(values, |values| Ok(Variable::new(values)))?,
+        rows as u64,
+    ))
 }
 
 fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {

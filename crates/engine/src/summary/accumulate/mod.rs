@@ -1,63 +1,21 @@
 //! The passes over the rows. One is enough, unless central sums need the means first.
 
+mod running;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use caslet_columns::Cells;
+use caslet_columns::{Cells, has_nan};
 use caslet_store::TableReader;
 use caslet_values::Result;
 use rayon::prelude::*;
 
+use self::running::Running;
 use super::{
     Distribution, ExtremeRow, Group, Moments, Request, Statistic, Statistics, Sum, Summary,
 };
 use crate::Engine;
 use crate::group::{Batch, Part, fold_groups};
-
-/// The groups whose sums the processor's cache is taken to hold.
-const CACHED_GROUPS: usize = 1 << 13;
-/// The groups that are fetched together while parts are joined.
-const FETCHED_GROUPS: usize = 256;
-
-/// The running sums of one variable in one group, in one cache line.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Running {
-    count: f64,
-    missing: f64,
-    sum: Sum,
-    squares: Sum,
-    min: f64,
-    max: f64,
-}
-
-impl Running {
-    fn new() -> Self {
-        let Moments {
-            count,
-            missing,
-            sum,
-            squares,
-            min,
-            max,
-            ..
-        } = Moments::default();
-        Self {
-            count,
-            missing,
-            sum,
-            squares,
-            min,
-            max,
-        }
-    }
-
-    #[inline]
-    fn note(&mut self, value: f64, frequency: f64) {
-        self.count += frequency;
-        self.min = if value < self.min { value } else { self.min };
-        self.max = if value > self.max { value } else { self.max };
-    }
-}
+use crate::numbering::{LOOKAHEAD, first_rows, prefetch_at};
 
 /// One variable's state for each group of a part.
 #[derive(Default)]
@@ -69,6 +27,7 @@ struct VariableState {
 }
 
 struct State {
+    /// Empty when every row counts once and there is a variable, whose counts then tell.
     rows: Vec<f64>,
     first_seen: Vec<u64>,
     variables: Vec<VariableState>,
@@ -76,13 +35,22 @@ struct State {
 }
 
 impl State {
+    fn prefetch(&self, own: usize) {
+        prefetch_at(&self.first_seen, own);
+        prefetch_at(&self.rows, own);
+        for variable in &self.variables {
+            prefetch_at(&variable.running, own);
+        }
+    }
+
     /// Adds this part's group `own`, if it has one, to the whole group.
     fn add_to(&self, own: usize, request: &Request, group: &mut Group) {
-        let Some(rows) = self.rows.get(own) else {
+        let Some(&first_seen) = self.first_seen.get(own) else {
             return;
         };
-        group.rows += rows;
-        group.first_seen = group.first_seen.min(self.first_seen[own]);
+        let counted = || self.variables[0].running[own].rows();
+        group.rows += self.rows.get(own).copied().unwrap_or_else(counted);
+        group.first_seen = group.first_seen.min(first_seen);
         self.variables
             .iter()
             .zip(&mut group.variables)
@@ -184,27 +152,24 @@ impl<'a> Plan<'a> {
     fn fold(&self, state: &mut State, batch: Batch<'_>) {
         let masses = self.masses(&batch);
         let masses = masses.as_deref();
-        state.rows.resize(batch.group_count, 0.0);
-        // Groups are numbered as they are met.
-        let mut rows = batch.groups.iter().zip(batch.position..);
-        for new in state.first_seen.len()..batch.group_count {
-            let first = rows.find(|(group, _)| **group as usize == new);
-            state
-                .first_seen
-                .push(first.map_or(u64::MAX, |(_, position)| position));
-        }
-        for (row, &group) in batch.groups.iter().enumerate() {
-            state.rows[group as usize] += masses.map_or(1.0, |masses| masses[row].frequency);
+        let firsts = first_rows(batch.groups, state.first_seen.len(), batch.group_count);
+        state
+            .first_seen
+            .extend(firsts.iter().map(|&row| batch.position + u64::from(row)));
+        if masses.is_some() || state.variables.is_empty() {
+            state.rows.resize(batch.group_count, 0.0);
+            for (row, &group) in batch.groups.iter().enumerate() {
+                state.rows[group as usize] += masses.map_or(1.0, |masses| masses[row].frequency);
+            }
         }
         for (variable, cells) in state.variables.iter_mut().zip(batch.cells) {
             variable.running.resize(batch.group_count, Running::new());
-            variable.fetch(batch.groups);
             match (numbers(cells), masses) {
                 (Some(values), None) if self.needs_squares => {
-                    add_plain::<true>(&mut variable.running, batch.groups, values)
+                    running::add::<true>(&mut variable.running, batch.groups, values)
                 }
                 (Some(values), None) => {
-                    add_plain::<false>(&mut variable.running, batch.groups, values)
+                    running::add::<false>(&mut variable.running, batch.groups, values)
                 }
                 (Some(values), Some(masses)) => variable.add_weighted(&batch, values, masses),
                 (None, _) => variable.count_texts(&batch, cells, masses),
@@ -245,32 +210,7 @@ fn numbers(cells: &Cells) -> Option<&[f64]> {
     }
 }
 
-fn add_plain<const SQUARES: bool>(running: &mut [Running], groups: &[u32], values: &[f64]) {
-    for (&group, &value) in groups.iter().zip(values) {
-        let running = &mut running[group as usize];
-        if value.is_nan() {
-            running.missing += 1.0;
-            continue;
-        }
-        running.note(value, 1.0);
-        running.sum.add(value);
-        if SQUARES {
-            running.squares.merge(Sum::product(value, value));
-        }
-    }
-}
-
 impl VariableState {
-    /// Reads the groups' sums in a loop so short that their cache misses overlap.
-    fn fetch(&self, groups: &[u32]) {
-        if self.running.len() > CACHED_GROUPS {
-            let counts = groups
-                .iter()
-                .filter_map(|&group| self.running.get(group as usize));
-            std::hint::black_box(counts.fold(0, |bits, running| bits ^ running.count.to_bits()));
-        }
-    }
-
     fn add_weighted(&mut self, batch: &Batch<'_>, values: &[f64], masses: &[Mass]) {
         self.weights.resize(batch.group_count, Sum::default());
         for ((&group, &value), &Mass { frequency, mass }) in batch
@@ -314,6 +254,9 @@ impl VariableState {
     fn keep_values(&mut self, batch: &Batch<'_>, values: &[f64], masses: Option<&[Mass]>) {
         self.values
             .resize_with(batch.group_count, Distribution::default);
+        if let ([only], None, false) = (&mut self.values[..], masses, has_nan(values)) {
+            return only.extend(values);
+        }
         for (row, (&group, &value)) in batch.groups.iter().zip(values).enumerate() {
             let mass = masses.map(|masses| masses[row].mass);
             if !value.is_nan() && !mass.is_some_and(f64::is_nan) {
@@ -406,12 +349,8 @@ pub(super) fn gather(
     let joined = |(number, levels): (usize, Vec<u32>)| {
         let mut group = summary.empty_group(levels);
         for (Part { state, .. }, own) in parts.iter().zip(&own_numbers) {
-            if number.is_multiple_of(FETCHED_GROUPS) {
-                let coming = &own[number..own.len().min(number + FETCHED_GROUPS)];
-                state
-                    .variables
-                    .iter()
-                    .for_each(|variable| variable.fetch(coming));
+            if let Some(&coming) = own.get(number + LOOKAHEAD).filter(|own| **own != u32::MAX) {
+                state.prefetch(coming as usize);
             }
             state.add_to(own[number] as usize, request, &mut group);
         }
@@ -473,6 +412,14 @@ pub(super) fn powers(
     let fold = |state: &mut Vec<(f64, [Sum; 4])>, batch: Batch<'_>| {
         let masses = plan.masses(&batch);
         for (variable, values) in batch.cells[..width].iter().map(numbers).enumerate() {
+            if let (true, None, Some((mean, sums))) = (
+                plan.request.keys.is_empty(),
+                &masses,
+                state.get_mut(variable),
+            ) {
+                running::add_powers(sums, values.unwrap_or_default(), *mean);
+                continue;
+            }
             for (row, (&group, value)) in batch
                 .groups
                 .iter()
@@ -522,21 +469,20 @@ pub(super) fn centered(
     lost_digits: bool,
     powers: impl FnOnce(&[f64]) -> Result<Vec<Powers>>,
 ) -> Result<Summary> {
-    if lost_digits
-        || plan
-            .request
-            .statistics
-            .iter()
-            .copied()
-            .any(Statistic::needs_shape)
-    {
+    let needs_shape = plan
+        .request
+        .statistics
+        .iter()
+        .copied()
+        .any(Statistic::needs_shape);
+    if lost_digits || needs_shape {
         let variables = summary.groups.iter().flat_map(|group| &group.variables);
         let totals = powers(
             &variables
                 .map(|variable| variable.moments.mean())
                 .collect::<Vec<_>>(),
         )?;
-        center(&mut summary.groups, totals);
+        center(&mut summary.groups, totals, needs_shape);
     }
     if !plan.request.keys.is_empty() {
         summary.groups.retain(|group| group.rows > 0.0);
@@ -545,13 +491,17 @@ pub(super) fn centered(
     Ok(summary)
 }
 
-fn center(groups: &mut [Group], totals: Vec<Powers>) {
+/// A group that kept its digits is left alone, so that its result does not depend on the others.
+fn center(groups: &mut [Group], totals: Vec<Powers>, needs_shape: bool) {
     for (variable, total) in groups
         .iter_mut()
         .flat_map(|group| &mut group.variables)
         .zip(totals)
     {
         let moments = &mut variable.moments;
+        if !needs_shape && moments.derive_deviations() {
+            continue;
+        }
         let [first, second, third, fourth] = total.map(Sum::value);
         // The mean was rounded; `shift` is what that left.
         let shift = if first == 0.0 {
