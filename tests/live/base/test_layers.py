@@ -75,7 +75,8 @@ def test_each_sign_is_seen_where_it_is_allowed(thing: str) -> None:
     assert any(re.search(SIGNS[thing], code) for crate in CRATES for _, code in sources(crate))
 
 
-@pytest.mark.parametrize("crate", CRATES)
+# The fuzz targets' dependencies serve the files that they include from other crates.
+@pytest.mark.parametrize("crate", [crate for crate in CRATES if crate != "fuzzing"])
 def test_every_dependency_is_used(crate: str) -> None:
     named = set(re.findall(r"\b(\w+)::", "".join(code for _, code in sources(crate))))
     in_code = {"md-5": "md5"}
