@@ -6,10 +6,9 @@ use std::time::{Instant, SystemTime};
 
 use arrow_array::RecordBatch;
 use caslet_store::{Predicate, TableInfo, TableReader, gathered, sas_datetime};
-use caslet_values::Result;
+use caslet_values::{Result, locked};
 
 use crate::results::{row, table};
-use crate::server::locked;
 use crate::{Action, Arguments, Call};
 
 const LOADS_KEPT: usize = 100;

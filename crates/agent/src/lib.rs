@@ -12,14 +12,7 @@ mod protocol;
 mod service;
 pub mod staging;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use blocks::Compression;
 pub use door::{Reception, open_door, routes};
 pub use node::{Naming, REQUESTED_BY, SRCTYPE, accelerated, has_agents, open};
 pub use service::{AgentOptions, Service, run_agent};
-
-/// No update of this crate's state can be left half done by a panic.
-fn locked<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -16,7 +16,7 @@ use caslet_engine::{Engine, scan};
 use caslet_store::{
     MemoryTable, Recipe, SourceDefinition, SourceOptions, TableBuilder, TableInfo, TableReader,
 };
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, locked};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,6 @@ use tonic::Status;
 
 pub use crate::door::Pass;
 use crate::line::{Line, Parked, runtime, wait};
-use crate::locked;
 use crate::node::{Caller, Plan, SRCTYPE};
 use crate::protocol::{Call, Frame, Info, Reply, out_of_turn, secret};
 

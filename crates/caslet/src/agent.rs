@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use caslet_actions::{data_folder, locked, open_source, real_place};
+use caslet_actions::{data_folder, open_source, real_place};
 use caslet_agent::{AgentOptions, Compression, Service, run_agent};
 use caslet_engine::{Engine, Tuning};
 use caslet_store::{SourceDefinition, SourceOptions};
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, locked};
 use serde::Deserialize;
 
 use crate::run::pair;

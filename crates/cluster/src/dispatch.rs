@@ -12,7 +12,7 @@ use arrow_array::{LargeBinaryArray, RecordBatch, UInt32Array};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, root_cause};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result as PlanResult, internal_err};
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -38,7 +38,7 @@ use futures::{StreamExt, TryStreamExt};
 use url::Url;
 use uuid::Uuid;
 
-use crate::net::{Links, root_cause};
+use crate::net::Links;
 
 /// What runs a task on a worker.
 pub trait Performer: Send + Sync + 'static {

@@ -4,13 +4,14 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use arrow::compute::{CastOptions, cast_with_options};
 use arrow_array::{
     ArrayRef, BinaryViewArray, Float64Array, RecordBatch, RecordBatchOptions, new_null_array,
 };
 use arrow_buffer::{Buffer, ScalarBuffer};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use caslet_values::functions::window_of;
-use caslet_values::{Kind, MISSING, OwnedValue, Result, Value, missing, trim_blanks};
+use caslet_values::{Error, Kind, MISSING, OwnedValue, Result, Value, missing, trim_blanks};
 
 use crate::{Column, Growing, arrow_error, schema_of};
 
@@ -318,6 +319,23 @@ pub fn unnamed_block(arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> 
         .map(|array| Field::new("", array.data_type().clone(), true))
         .collect();
     block(&Arc::new(Schema::new(fields)), arrays, rows)
+}
+
+/// A cast that fails where a value would become null.
+pub fn cast_exactly(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    cast_with_options(
+        array,
+        data_type,
+        &CastOptions {
+            safe: false,
+            ..CastOptions::default()
+        },
+    )
+    .map_err(|cause| {
+        Error::user(format!(
+            "A value does not fit the type {data_type}: {cause}."
+        ))
+    })
 }
 
 pub fn empty_block(columns: &[Column]) -> RecordBatch {

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
-use caslet_values::{Error, FormatSpec, Kind, MAX_CHAR_LENGTH, MAX_VARCHAR_LENGTH, Result};
+use caslet_values::formats::Format;
+use caslet_values::{
+    Error, FormatSpec, Kind, MAX_CHAR_LENGTH, MAX_VARCHAR_LENGTH, Result, Settings,
+};
 
 const KIND: &str = "sas.type";
 const LENGTH: &str = "sas.length";
@@ -98,6 +101,15 @@ impl Column {
     #[must_use]
     pub fn with_format(self, format: Option<FormatSpec>) -> Self {
         Self { format, ..self }
+    }
+
+    /// Its own format or else the default, ready to show values.
+    pub fn resolved_format(&self, settings: &Settings) -> Result<Format> {
+        let text_length = self
+            .kind
+            .is_text()
+            .then_some(self.length.min(MAX_CHAR_LENGTH) as usize);
+        Format::for_variable(self.format.as_ref(), text_length, settings)
     }
 
     pub fn is_named(&self, name: &str) -> bool {

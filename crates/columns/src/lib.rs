@@ -14,8 +14,8 @@ mod simd;
 mod stream;
 
 pub use build::{
-    ColumnBuilder, INLINE_BYTES, TextBuilder, block, block_of_rows, bytes_of_view, empty_block,
-    missing_array, number_array, unnamed_block, view_of,
+    ColumnBuilder, INLINE_BYTES, TextBuilder, block, block_of_rows, bytes_of_view, cast_exactly,
+    empty_block, missing_array, number_array, unnamed_block, view_of,
 };
 pub use caslet_values::formats::short_decimal;
 pub use column::{Column, columns_of, find_column, schema_of};

@@ -12,7 +12,7 @@ use caslet_store::{
     SourceDefinition, SourceEntry, SourceOptions, SqlConnection, SqlSource, TableInfo, TableReader,
     TableWriter,
 };
-use caslet_values::{Error, Host, Message, Result, Severity};
+use caslet_values::{Error, Host, Message, Result, Severity, locked};
 use serde_json::Value;
 
 use crate::catalog::{Schema, Table, TableKind};
@@ -20,7 +20,6 @@ use crate::connectors::Sink;
 use crate::dialect::{ANSI, Dialect, MYSQL};
 use crate::login::{Link, Login};
 use crate::options::{Connector, Settings};
-use crate::read::snapshot::locked;
 use crate::read::{self, filter, histogram, snapshot};
 use crate::rows::{Loss, table_info};
 use crate::types::Field;

@@ -206,6 +206,12 @@ impl AtomicFile {
         })
     }
 
+    pub fn with_content(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let file = Self::create(path)?;
+        std::io::Write::write_all(&mut &file.file, bytes).map_err(|cause| file.failed(cause))?;
+        Ok(file)
+    }
+
     /// Where it will be.
     pub fn path(&self) -> &Path {
         &self.path

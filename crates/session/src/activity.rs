@@ -1,8 +1,10 @@
 //! What a session is doing, for another thread to show.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
+
+use caslet_values::locked;
 
 #[derive(Default)]
 pub struct Activity {
@@ -34,6 +36,6 @@ impl Activity {
     }
 
     fn step(&self) -> MutexGuard<'_, Option<(String, Instant)>> {
-        self.step.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.step)
     }
 }

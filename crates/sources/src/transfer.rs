@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use caslet_columns::Column;
 use caslet_store::TableInfo;
 use caslet_values::formats::Format;
-use caslet_values::{Error, FormatSpec, Kind, MAX_CHAR_LENGTH, MAX_VARCHAR_LENGTH, Result};
+use caslet_values::{
+    Error, FormatSpec, Kind, MAX_CHAR_LENGTH, MAX_NAME_LENGTH, MAX_VARCHAR_LENGTH, Result,
+};
 
-const LONGEST_NAME: usize = 32;
 const NOTE: &str = "Note";
 
 /// Whose habits decide what a file leaves open.
@@ -155,7 +156,7 @@ impl ImportOptions {
                 }
             }
             if self.is_proc_import() {
-                name.truncate(name.floor_char_boundary(LONGEST_NAME));
+                name.truncate(name.floor_char_boundary(MAX_NAME_LENGTH));
             }
             if name.is_empty() || (self.is_proc_import() && taken.contains(&name.to_uppercase())) {
                 name = numbered(place);

@@ -129,6 +129,20 @@ pub fn gathered(
     Ok(blocks)
 }
 
+/// [`TableReader::read`], for a reader that has a [`TableReader::stream`] of its own.
+pub fn read_streamed(
+    table: &dyn TableReader,
+    slice: usize,
+    columns: &[usize],
+) -> Result<Vec<RecordBatch>> {
+    let mut blocks = Vec::new();
+    table.stream(slice, columns, &mut |block| {
+        blocks.push(block);
+        Ok(())
+    })?;
+    Ok(blocks)
+}
+
 /// A table being written. Nobody sees it until the commit, and dropping the writer leaves nothing behind.
 pub trait TableWriter: Send {
     /// Adds blocks in row order. It may use the current rayon pool.

@@ -11,7 +11,9 @@ pub mod scratch;
 mod source;
 mod table;
 
-pub use access::{Library, SortKey, TableInfo, TableReader, TableWriter, WriteOptions, gathered};
+pub use access::{
+    Library, SortKey, TableInfo, TableReader, TableWriter, WriteOptions, gathered, read_streamed,
+};
 pub use budget::{Memory, parse_size};
 pub use disk_cache::{bytes_used, compacted};
 pub use encoded::{block_bytes, decode_block, decode_stream, encode_block, unnamed_block};

@@ -1,14 +1,14 @@
 //! Temporary files and folders that have names, which a process that ends in haste can still remove.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use tempfile::{NamedTempFile, TempDir};
 
 fn made() -> MutexGuard<'static, Vec<PathBuf>> {
     static MADE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-    MADE.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&MADE)
 }
 
 fn remember(path: &Path) {

@@ -3,10 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use caslet_values::{Access, Error, Policy, Result};
+use caslet_values::{Access, Error, Policy, Result, locked};
 
 use super::grants::Right;
-use super::{CasSession, Caslib, Visit, locked};
+use super::{CasSession, Caslib, Visit};
 
 /// What the administrator has opened and closed.
 #[derive(Clone, Debug, Default)]

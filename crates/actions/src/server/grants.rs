@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use serde::{Deserialize, Serialize};
 
 use super::shelf::{file_stem, remove_if_present};
-use super::{CasSession, Caslib, Definition, Server, Visit, data_folder, locked};
+use super::{CasSession, Caslib, Definition, Server, Visit, data_folder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Right {

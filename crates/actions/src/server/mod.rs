@@ -16,11 +16,11 @@ mod visit;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 pub use access_control::ACCESS_CONTROL;
 use caslet_engine::Engine;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 pub use caslib::Caslib;
 pub(crate) use caslib::{Definition, Use};
 pub use confinement::{Bounds, real_place};
@@ -81,11 +81,6 @@ pub struct Server {
     grants: Mutex<GrantsByCaslib>,
     bounds: Bounds,
     address: Option<Address>,
-}
-
-/// No update of the server's state can be left half done by a panic.
-pub fn locked<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Server {

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use caslet_engine::Engine;
 use caslet_sources::Mailbox;
-use caslet_values::{Error, Policy, Result};
+use caslet_values::{Error, Policy, Result, locked};
 
 use super::shelf::Shelf;
-use super::{Caslib, Definition, RemoteSession, Server, Stored, User, Visit, locked, remote};
+use super::{Caslib, Definition, RemoteSession, Server, Stored, User, Visit, remote};
 
 #[derive(Clone, Debug)]
 pub struct SessionOptions {

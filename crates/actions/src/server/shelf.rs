@@ -13,10 +13,9 @@ use caslet_cluster::{Controller, Keeping, copies_of, is_lost, keep, labelled};
 use caslet_engine::{Engine, scan};
 use caslet_sources::native;
 use caslet_store::{MemoryTable, TableReader};
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::locked;
 use crate::tables::{Table, View};
 
 const EXTENSION: &str = "table";

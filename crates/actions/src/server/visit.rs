@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use caslet_engine::Engine;
-use caslet_values::Policy;
+use caslet_values::{Policy, locked};
 
-use super::{CasSession, Caslib, Server, locked};
+use super::{CasSession, Caslib, Server};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {

@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use caslet_engine::Engine;
 use caslet_store::{TableReader, sas_datetime};
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 
 use super::Table;
-use crate::server::{Found, Scope, Target, locked};
+use crate::server::{Found, Scope, Target};
 use crate::{CasSession, Caslib};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);

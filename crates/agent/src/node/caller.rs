@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
-use caslet_values::{Cancel, Error, Message, Result};
+use caslet_values::{Cancel, Error, Message, Result, locked};
 
 use super::links::Link;
 use crate::line::Line;
-use crate::locked;
 use crate::protocol::{Call, Frame, Reply, out_of_turn};
 
 /// Clones share the log.

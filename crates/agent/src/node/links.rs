@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, locked};
 use tokio::sync::Notify;
 
 use crate::door::{Pass, Reception};
 use crate::line::{Line, PATIENCE, Parked, runtime, wait};
-use crate::locked;
 use crate::protocol::{Frame, Reply, Shard, VERSION, secret};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);

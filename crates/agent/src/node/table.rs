@@ -7,7 +7,7 @@ use caslet_columns::{Column, block, schema_of};
 use caslet_store::{
     Predicate, Recipe, SourceDefinition, SourceOptions, TableInfo, TableReader, gathered,
 };
-use caslet_values::{Error, Message, Result};
+use caslet_values::{Error, Message, Result, locked};
 use serde::{Deserialize, Serialize};
 
 use super::links::Link;
@@ -26,14 +26,11 @@ static HELD: Mutex<Vec<Weak<AgentTable>>> = Mutex::new(Vec::new());
 
 /// Closes what the caller's session reads of a table that it is about to replace or drop, which would wait for that.
 pub(super) fn release(caller: &Caller, address: &str) {
-    let held: Vec<_> = crate::locked(&HELD)
-        .iter()
-        .filter_map(Weak::upgrade)
-        .collect();
+    let held: Vec<_> = locked(&HELD).iter().filter_map(Weak::upgrade).collect();
     for table in held {
         if table.address == address && table.caller.cancel.is_same_as(&caller.cancel) {
             table.ask_for_reports();
-            crate::locked(&table.holds).clear();
+            locked(&table.holds).clear();
         }
     }
 }
@@ -86,7 +83,7 @@ impl AgentTable {
             caller,
             holds: Mutex::new(holds),
         });
-        let mut held = crate::locked(&HELD);
+        let mut held = locked(&HELD);
         held.retain(|table| table.strong_count() > 0);
         held.push(Arc::downgrade(&table));
         Ok(table)
@@ -104,12 +101,12 @@ impl AgentTable {
     }
 
     fn is_holder(&self) -> bool {
-        !crate::locked(&self.holds).is_empty()
+        !locked(&self.holds).is_empty()
     }
 
     /// An agent that has gone has failed the load already, or has nothing more to say of it.
     fn ask_for_reports(&self) {
-        let holds = crate::locked(&self.holds);
+        let holds = locked(&self.holds);
         for (part, _) in self
             .parts
             .iter()

@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use caslet_store::{DataSource, Request, SourceOptions, TableReader, TableWriter};
-use caslet_values::{Access, Cancel, Error, Host, Message, Result, Settings};
+use caslet_values::{Access, Cancel, Error, Host, Message, Result, Settings, locked};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use super::guard::name_login;
 use super::{AgentOptions, Service};
+use crate::Compression;
 use crate::line::Line;
 use crate::protocol::{Call, Frame, Opened, Reply, Target, out_of_turn};
-use crate::{Compression, locked};
 
 const MOST_READERS: usize = 1024;
 

@@ -1,10 +1,11 @@
 //! A line at the foot of a terminal for the step that is taking long.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use caslet_session::Activity;
+use caslet_values::locked;
 use indicatif::{FormattedDuration, HumanCount, ProgressBar};
 
 const SHOWN_AFTER: Duration = Duration::from_secs(1);
@@ -54,7 +55,7 @@ impl Progress {
     }
 
     fn foot(&self) -> MutexGuard<'_, Foot> {
-        self.foot.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.foot)
     }
 
     fn tick(&self) {

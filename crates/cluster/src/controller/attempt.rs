@@ -4,12 +4,11 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use caslet_engine::Engine;
-use caslet_values::{Error, ErrorKind, Result};
+use caslet_values::{Error, ErrorKind, Result, counted};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Controller;
-use crate::counted;
 use crate::dispatch::{self, Tasks};
 use crate::jobs::{Job, Kind, Orders, Reply};
 use crate::net::{NodeId, Peer, wait_for, wire};

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, Weak};
 
 use arrow_array::RecordBatch;
 use caslet_store::{block_bytes, bytes_used};
+use caslet_values::locked;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::Controller;
-use crate::locked;
 use crate::net::{BlockId, Call, NodeId, Peer, Release};
 
 /// What is known of a block that workers hold.

@@ -9,14 +9,14 @@ use arrow_array::RecordBatch;
 use caslet_engine::cluster::Table;
 use caslet_engine::{Engine, scan};
 use caslet_store::{Predicate, Recipe, TableInfo, TableReader, TableWriter};
-use caslet_values::{Error, ErrorKind, Message, Result};
+use caslet_values::{Error, ErrorKind, Message, Result, locked};
 use serde::{Deserialize, Serialize};
 
 use super::runs::share_of;
 use super::{Job, Kind};
+use crate::Controller;
 use crate::tables::Shape;
 use crate::worker::{Guard, Site};
-use crate::{Controller, locked};
 
 /// A slice of a source that a worker read.
 pub struct SliceReport {

@@ -7,15 +7,14 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked, root_cause};
 use http_body_util::{BodyExt, Full};
 use serde::de::DeserializeOwned;
 use tonic::body::Body;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tower::ServiceExt;
 
-use super::{BlockId, CALL_PATH, Call, ClusterKey, Counters, Peer, root_cause, wire};
-use crate::locked;
+use super::{BlockId, CALL_PATH, Call, ClusterKey, Counters, Peer, wire};
 
 pub const STREAM_WINDOW: u32 = 8 << 20;
 /// So wide that a stream whose reader is slow holds up no other.

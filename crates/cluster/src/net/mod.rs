@@ -85,11 +85,3 @@ pub(crate) async fn wakeful_sleep(time: Duration) {
         tokio::time::sleep(time / STEPS).await;
     }
 }
-
-/// The innermost cause, which is the one that says what happened.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
-}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::locked;
+use caslet_values::locked;
 
 /// On the controller's port.
 pub const JOIN_PATH: &str = "/cluster/join";

@@ -7,12 +7,11 @@ use caslet_compiler::{NoTables, compile_routine, source_of};
 use caslet_engine::step::Journal;
 use caslet_syntax::fcmp::Routine;
 use caslet_values::functions::Function;
-use caslet_values::{Cancel, Error, Result, Settings};
+use caslet_values::{Cancel, Error, Result, Settings, locked};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
 
-use crate::locked;
 use crate::net::wire;
 
 /// How many different settings a worker keeps ready.

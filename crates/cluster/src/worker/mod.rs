@@ -13,7 +13,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::routing::post;
 use caslet_engine::Engine;
 use caslet_store::{DataSource, SourceDefinition};
-use caslet_values::{Cancel, Error, ErrorKind, Result};
+use caslet_values::{Cancel, Error, ErrorKind, Result, root_cause};
 pub(crate) use guard::Guard;
 pub(crate) use node::Node;
 pub(crate) use site::{Site, Stowage, Stower};
@@ -23,8 +23,8 @@ use url::Url;
 
 use crate::dispatch;
 use crate::net::{
-    CALL_PATH, CONNECTION_WINDOW, ClusterKey, JOIN_PATH, Join, STREAM_WINDOW, VERSION, root_cause,
-    runtime, wire,
+    CALL_PATH, CONNECTION_WINDOW, ClusterKey, JOIN_PATH, Join, STREAM_WINDOW, VERSION, runtime,
+    wire,
 };
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);

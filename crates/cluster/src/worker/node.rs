@@ -11,11 +11,11 @@ use bytes::Bytes;
 use caslet_columns::{Column, arrow_error};
 use caslet_engine::Engine;
 use caslet_store::{MemoryTable, TableBuilder, TableInfo};
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, locked};
 
 use super::{OpenSource, RealPlace};
+use crate::ControllerOptions;
 use crate::net::{BlockId, Call, ClusterKey, Links, NodeId, Peer, Release, Vitals, wire};
-use crate::{ControllerOptions, locked};
 
 pub struct Node {
     pub engine: Engine,

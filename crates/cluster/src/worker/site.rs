@@ -9,13 +9,12 @@ use caslet_columns::arrow_error;
 use caslet_engine::cluster::Table;
 use caslet_engine::{Engine, Tuning, scan};
 use caslet_store::{Recipe, TableReader, TableWriter};
-use caslet_values::{Cancel, Error, Message, Result};
+use caslet_values::{Cancel, Error, Message, Result, locked};
 use serde::{Deserialize, Serialize};
 
 use super::{Guard, Node};
 use crate::controller::{Block, Lot};
 use crate::jobs::Orders;
-use crate::locked;
 use crate::net::{BlockId, Peer, Pending, wait_for, wire};
 use crate::tables::{Blocks, Holdings, Joiner, Shape};
 

@@ -6,7 +6,7 @@ use caslet_values::missing;
 use fixedbitset::FixedBitSet;
 
 use crate::ir::Summary;
-use crate::ir::{CompareOp, Cond, ITERATION, Num, Op, Program, VarId, holds};
+use crate::ir::{CompareOp, Cond, ITERATION, Num, Op, Program, VarId};
 
 /// What is taken as known when deciding which way branches go.
 #[derive(Default)]
@@ -96,11 +96,9 @@ impl<'a> Graph<'a> {
                 }
             }
             Cond::Numbers(comparison, left, right) => match (value(left), value(right)) {
-                (Some(left), Some(right)) => {
-                    Some(holds(*comparison, missing::compare(left, right)))
-                }
+                (Some(left), Some(right)) => Some(comparison.holds(missing::compare(left, right))),
                 (None, Some(right)) if is_late(left) && right < 2.0 => {
-                    Some(holds(*comparison, Ordering::Greater))
+                    Some(comparison.holds(Ordering::Greater))
                 }
                 (None, Some(2.0))
                     if is_late(left) && matches!(comparison, CompareOp::Ge | CompareOp::Lt) =>
@@ -108,7 +106,7 @@ impl<'a> Graph<'a> {
                     Some(*comparison == CompareOp::Ge)
                 }
                 (Some(left), None) if is_late(right) && left < 2.0 => {
-                    Some(holds(*comparison, Ordering::Less))
+                    Some(comparison.holds(Ordering::Less))
                 }
                 _ => None,
             },

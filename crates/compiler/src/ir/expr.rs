@@ -175,15 +175,3 @@ impl Cond {
         }
     }
 }
-
-#[inline]
-pub(crate) fn holds(comparison: CompareOp, order: std::cmp::Ordering) -> bool {
-    match comparison {
-        CompareOp::Eq => order.is_eq(),
-        CompareOp::Ne => order.is_ne(),
-        CompareOp::Lt => order.is_lt(),
-        CompareOp::Le => order.is_le(),
-        CompareOp::Gt => order.is_gt(),
-        CompareOp::Ge => order.is_ge(),
-    }
-}

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use caslet_columns::{bytes_of_view, prefetch, vectorized, view_of};
 use caslet_values::functions::{self, Notice};
-use caslet_values::{Cancel, Host, MISSING, Message, Result, Settings, Text, Value, trim_blanks};
+use caslet_values::{
+    Cancel, Host, MISSING, Message, Result, Settings, Text, Value, locked, trim_blanks,
+};
 use hashbrown::HashMap;
 
 use super::kernels::{bits_of, mask};
 use super::memo::{Keys, MOST_KEY_WORDS, Memo, Results};
 use super::schedule::Registers;
 use super::texts::{Piece, is_long};
-use super::{LANES, Lanes, Rows, as_numbers, locked};
+use super::{LANES, Lanes, Rows, as_numbers};
 use crate::ir::{Call, Callee, Kernel, Program};
 use crate::run::Machine;
 

@@ -6,9 +6,7 @@ use caslet_values::{Kind as ValueKind, Text, Value, missing, trim_blanks};
 use super::calls::{Fit, Input, MOST_KERNEL_ARGUMENTS, Node, Source, Tree};
 use super::steps::{Arithmetic, Kind, Simple};
 use super::translate::{Held, Translator, View};
-use crate::ir::{
-    Call, Callee, CompareOp, Cond, Elements, Expr, Kernel, Num, Place, Str, VarId, holds,
-};
+use crate::ir::{Call, Callee, CompareOp, Cond, Elements, Expr, Kernel, Num, Place, Str, VarId};
 
 /// A tree keeps a bit for each of its calls.
 const MOST_NODES: usize = 31;
@@ -413,7 +411,7 @@ impl<'r> Translator<'_, 'r> {
                 let (left, right) = (self.number(left, mask)?, self.number(right, mask)?);
                 match (self.known_number(left), self.known_number(right)) {
                     (Some(left), Some(right)) => {
-                        self.known_truth(holds(*comparison, missing::compare(left, right)))
+                        self.known_truth(comparison.holds(missing::compare(left, right)))
                     }
                     (Some(_), None) => {
                         self.simple(Simple::comparing(mirrored(*comparison)), &[right, left])

@@ -18,7 +18,7 @@ mod texts;
 mod translate;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use std::time::Instant;
 
@@ -114,10 +114,6 @@ pub(crate) struct Shared {
     scans: Mutex<HashMap<Vec<Cell>, Arc<Scan>>>,
     /// By the calls that they remember.
     memos: Mutex<HashMap<Vec<u64>, Vec<Memo>>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A retained variable that the next row reads, with the steps of its last value.

@@ -4,11 +4,11 @@
 
 use std::sync::Arc;
 
-use caslet_values::Result;
+use caslet_values::{Result, locked};
 
 use super::scan::{Cell, Scan};
 use super::steps::{Kind, Step};
-use super::{LANES, Lanes, Shared, locked};
+use super::{LANES, Lanes, Shared};
 
 /// A longer scan keeps too little in the processor's registers to beat the step's own machine code.
 const MOST_SCANNED_STEPS: usize = 400;

@@ -7,7 +7,7 @@ use caslet_values::compare_text;
 
 use super::kernels::{bits_of, fill, mask};
 use super::{LANES, Lanes, Rows};
-use crate::ir::{CompareOp, holds};
+use crate::ir::CompareOp;
 
 #[inline(always)]
 pub(super) fn is_long(low: u64) -> bool {
@@ -75,13 +75,13 @@ pub(super) unsafe fn compare(
     fill(&mut differing, |lane| {
         mask((left[0][lane] != right[0][lane]) | (left[1][lane] != right[1][lane])) & active[lane]
     });
-    target.fill(mask(holds(comparison, std::cmp::Ordering::Equal)));
+    target.fill(mask(comparison.holds(std::cmp::Ordering::Equal)));
     for lane in Rows::of(bits_of(&differing)).iter() {
         let [left, right] = [left, right].map(|[low, high]| [low[lane], high[lane]]);
         // SAFETY: as the caller promises.
-        target[lane] = mask(holds(comparison, unsafe {
-            compare_text(bytes_of_view(&left), bytes_of_view(&right))
-        }));
+        target[lane] = mask(
+            comparison.holds(unsafe { compare_text(bytes_of_view(&left), bytes_of_view(&right)) }),
+        );
     }
 }
 

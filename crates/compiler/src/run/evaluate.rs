@@ -3,7 +3,7 @@
 use caslet_values::{Error, MISSING, Result, Text, Value, compare_text, functions, missing};
 
 use super::{Location, Machine};
-use crate::ir::{Call, Callee, Cond, Elements, Expr, Num, Operator, Place, Str, holds};
+use crate::ir::{Call, Callee, Cond, Elements, Expr, Num, Operator, Place, Str};
 
 /// Calls with more arguments than this put them on the heap.
 const FEW_ARGUMENTS: usize = 6;
@@ -139,12 +139,12 @@ impl<'r> Machine<'r> {
                             None => std::cmp::Ordering::Equal,
                         }
                     });
-                holds(*comparison, order)
+                comparison.holds(order)
             }
-            Cond::Texts(comparison, left, right) => holds(
-                *comparison,
-                compare_text(self.text(left)?.stored(), self.text(right)?.stored()),
-            ),
+            Cond::Texts(comparison, left, right) => comparison.holds(compare_text(
+                self.text(left)?.stored(),
+                self.text(right)?.stored(),
+            )),
         })
     }
 

@@ -11,7 +11,7 @@ use adbc_driver_manager::{ManagedConnection, ManagedDriver, ManagedStatement};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchIterator, StructArray};
 use arrow_schema::{DataType, Schema};
-use caslet_columns::block;
+use caslet_columns::{block, cast_exactly};
 use caslet_values::{Error, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -20,7 +20,7 @@ use crate::catalog::Table;
 use crate::dialect::{POSTGRES, SQLITE};
 use crate::login::Login;
 use crate::options::Settings;
-use crate::rows::{Losses, Rows, cast_exactly};
+use crate::rows::{Losses, Rows};
 use crate::types::{Field, SqlType};
 use crate::write::printed::Printer;
 

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use caslet_values::{Error, ErrorKind, Result};
+use caslet_values::{Error, ErrorKind, Result, counted};
 use regex::Regex;
 
-use super::{counted, filter, histogram, ranges};
+use super::{filter, histogram, ranges};
 use crate::catalog::{Table, TableKind, find_field};
 use crate::login::Link;
 use crate::options::Settings;

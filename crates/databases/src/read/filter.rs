@@ -266,7 +266,9 @@ impl Tester<'_> {
             number.abs() * 1e-15
         };
         let test = match (precision(self.field)?, comparison) {
-            (Precision::Exact, _) => format!("{name} {} {}", symbol(comparison), literal(number)?),
+            (Precision::Exact, _) => {
+                format!("{name} {} {}", comparison.sql_symbol(), literal(number)?)
+            }
             (_, Comparison::NotEqual) => return None,
             (_, Comparison::Equal) => format!(
                 "{name} BETWEEN {} AND {}",
@@ -285,17 +287,6 @@ impl Tester<'_> {
         } else {
             test
         })
-    }
-}
-
-fn symbol(comparison: Comparison) -> &'static str {
-    match comparison {
-        Comparison::Equal => "=",
-        Comparison::NotEqual => "<>",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
     }
 }
 

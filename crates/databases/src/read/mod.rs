@@ -15,7 +15,7 @@ use std::time::Instant;
 use arrow_array::RecordBatch;
 use caslet_columns::arrow_error;
 use caslet_store::{Predicate, Recipe, TableInfo, TableReader, gathered, parse_size};
-use caslet_values::{Error, Message, Result};
+use caslet_values::{Error, Message, Result, counted, locked};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -28,16 +28,12 @@ use crate::types::{Field, SqlType};
 use asked::{Asked, Slices};
 use natural::Storage;
 use report::Report;
-use snapshot::{Entry, Snapshot, Start, locked};
+use snapshot::{Entry, Snapshot, Start};
 
 /// Of the stored table, in a slice that nobody asked for.
 const SLICE_BYTES: u64 = 16 << 20;
 /// The most connections that are opened ahead, where all must enter the snapshot at once.
 const MOST_CONNECTIONS: usize = 16;
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// The option dbmsWhere, in parentheses.
 pub fn own_condition(link: &Link) -> Result<Option<String>> {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use caslet_values::Message;
+use caslet_values::{Message, counted};
 
-use super::{Plan, counted};
+use super::Plan;
 use crate::rows::Losses;
 
 /// Of more slices that nobody asked for, the log gives only a summary.

@@ -1,8 +1,8 @@
 //! The connections that read one table, all in the same snapshot where the database can share one.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 
-use caslet_values::{Error, ErrorKind, Result};
+use caslet_values::{Error, ErrorKind, Result, locked};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Table, TableKind};
@@ -35,10 +35,6 @@ pub fn release(link: &Link, table: Option<&Table>) {
             snapshot.returned.notify_all();
         }
     }
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// How a new connection enters the snapshot.

@@ -4,14 +4,13 @@ use std::mem::take;
 use std::sync::Arc;
 
 use arrow::array::{ArrayData, make_array};
-use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::i256;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
-use caslet_columns::{Column, arrow_error};
+use caslet_columns::{Column, arrow_error, cast_exactly};
 use caslet_values::{Error, Result, trim_blanks};
 
 use super::text::{self, MICROS_PER_DAY};
@@ -312,21 +311,4 @@ impl Builder {
             .build();
         data.map(make_array).map_err(arrow_error)
     }
-}
-
-/// A cast that fails where a value would become null.
-pub fn cast_exactly(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    cast_with_options(
-        array,
-        data_type,
-        &CastOptions {
-            safe: false,
-            ..CastOptions::default()
-        },
-    )
-    .map_err(|cause| {
-        Error::user(format!(
-            "A value does not fit the type {data_type}: {cause}."
-        ))
-    })
 }

@@ -17,7 +17,7 @@ use crate::connectors::Sink;
 use crate::dialect::Dialect;
 use crate::login::Login;
 use crate::types::Field;
-pub use builder::{Builder, Values, cast_exactly};
+pub use builder::{Builder, Values};
 pub use loss::{Loss, Losses};
 pub use texts::{as_strings, with_nulls};
 

@@ -1,13 +1,13 @@
 //! Connections that fill a staging table side by side, each on a thread of its own.
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
 use caslet_columns::{Column, block, schema_of};
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use serde::{Deserialize, Serialize};
 
 use super::values::Conversion;
@@ -168,7 +168,7 @@ fn fill(
         block(&schema, arrays.collect::<Result<_>>()?, piece.num_rows())
     };
     let mut blocks = std::iter::from_fn(|| {
-        let piece = queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
+        let piece = locked(&queue).recv();
         piece
             .map_err(|_| abandoned())
             .transpose()

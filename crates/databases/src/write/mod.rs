@@ -8,14 +8,14 @@ mod values;
 use arrow_array::RecordBatch;
 use caslet_columns::Column;
 use caslet_store::{IfExists, PartWriter, Recipe, TableWriter};
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, counted};
 use serde_json::Value;
 
 use crate::catalog::{STAGING_PREFIX, Schema, Table, TableKind};
 use crate::dialect::{Dialect, MYSQL, POSTGRES, Swap};
 use crate::login::{Link, Login};
 use crate::options::Connector;
-use crate::read::{counted, filter, snapshot};
+use crate::read::{filter, snapshot};
 use crate::rows::Losses;
 use crate::types::{Field, SqlType};
 use lanes::{Lanes, Receipt, Staging};

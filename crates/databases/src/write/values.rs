@@ -12,12 +12,12 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, TimeUnit};
-use caslet_columns::{Column, arrow_error, has_nan, unix_day};
+use caslet_columns::{Column, arrow_error, cast_exactly, has_nan, unix_day};
 use caslet_values::{MISSING, Result};
 
 use crate::dialect::{Dialect, MYSQL, POSTGRES};
 use crate::rows::text::{COMMON_DAYS, MICROS_PER_DAY};
-use crate::rows::{Loss, Losses, as_strings, cast_exactly, with_nulls};
+use crate::rows::{Loss, Losses, as_strings, with_nulls};
 use crate::types::{Field, SqlType};
 
 pub struct Conversion<'a> {

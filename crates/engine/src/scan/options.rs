@@ -300,11 +300,6 @@ impl Output {
         &self.info
     }
 
-    /// For each column of the table, its place in the blocks that this writer is given.
-    pub fn sources(&self) -> &[usize] {
-        &self.sources
-    }
-
     /// The rows written so far.
     pub fn rows(&self) -> u64 {
         self.rows

@@ -10,9 +10,9 @@ use std::task::{Context, Poll};
 
 use arrow_flight::{Action, FlightData, FlightDescriptor, PutResult};
 use bytes::Bytes;
-use caslet_actions::{Dictionary, RemoteSession, Response, locked};
+use caslet_actions::{Dictionary, RemoteSession, Response};
 use caslet_store::Library;
-use caslet_values::{Error, Message, Result};
+use caslet_values::{Error, Message, Result, locked};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde::de::DeserializeOwned;

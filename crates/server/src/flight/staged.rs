@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use bytes::Bytes;
-use caslet_actions::{User, locked};
+use caslet_actions::User;
 use caslet_agent::Reception;
 use caslet_agent::staging::{LONGEST_PAUSE, Receipt, Upload};
 use caslet_cluster::{Controller, SharedSource};
 use caslet_engine::scan;
 use caslet_store::TableInfo;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use serde::Deserialize;
 use serde_json::json;
 use tonic::Status;

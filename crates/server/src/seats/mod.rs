@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use caslet_actions::{Server, User, locked};
+use caslet_actions::{Server, User};
 use caslet_engine::Engine;
-use caslet_values::Cancel;
+use caslet_values::{Cancel, locked};
 pub(crate) use desk::Desk;
 pub use desk::{Called, Ran};
 pub(crate) use seat::Hold;

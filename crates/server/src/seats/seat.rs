@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use caslet_actions::{CasSession, Dictionary, SessionOptions, User, Visit, locked};
+use caslet_actions::{CasSession, Dictionary, SessionOptions, User, Visit};
 use caslet_session::STACK_BYTES;
-use caslet_values::{Error, ErrorKind, Result};
+use caslet_values::{Error, ErrorKind, Result, locked};
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot, watch};
 

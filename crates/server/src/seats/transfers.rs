@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use caslet_actions::locked;
 use caslet_store::TableReader;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, locked};
 use futures::{Stream, TryStreamExt};
 use tempfile::TempDir;
 use tokio::io::{AsyncWriteExt, BufWriter};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use caslet_actions::locked;
+use caslet_values::locked;
 
 use super::Seat;
 use crate::Hub;

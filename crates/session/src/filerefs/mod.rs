@@ -11,7 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
 use caslet_values::host::Fileref;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, MAX_FILEREF_LENGTH, Result, is_plain_name};
 use indexmap::IndexMap;
 
 pub(crate) use self::places::names_in;
@@ -19,8 +19,6 @@ use crate::Session;
 use crate::globals::GlobalStatement;
 
 pub const STATEMENTS: &[GlobalStatement] = &[GlobalStatement::new("FILENAME", statement::run)];
-
-const MAX_FILEREF_LENGTH: usize = 8;
 
 pub fn has_device(name: &str) -> bool {
     crate::procs::has_name("DISK|DUMMY|PIPE|SOCKET|TEMP|URL|ZIP", name)
@@ -97,10 +95,7 @@ impl Session {
             name.to_uppercase()
         };
         let word = name.strip_prefix('#').unwrap_or(&name);
-        let is_name = word
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-            && !word.starts_with(|first: char| first.is_ascii_digit());
+        let is_name = is_plain_name(word);
         if !is_name || word.len() > MAX_FILEREF_LENGTH {
             return Err(Error::user(format!(
                 "{name} is not a valid SAS name for a fileref, which has at most 8 characters."

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use caslet_engine::Engine;
 use caslet_sources::Mailbox;
 use caslet_store::Library;
-use caslet_values::{Error, Result};
+use caslet_values::{Error, Result, is_plain_name};
 use indexmap::IndexMap;
 
 use super::work::Work;
@@ -76,10 +76,7 @@ impl Session {
     /// Assigns a libref, without a note.
     pub fn assign_library(&self, libref: &str, library: Arc<dyn Library>) -> Result<()> {
         let libref = libref.to_uppercase();
-        let is_name = libref
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-            && !libref.starts_with(|c: char| c.is_ascii_digit());
+        let is_name = is_plain_name(&libref);
         if libref == "WORK" {
             return Err(Error::user("The libref WORK cannot be reassigned."));
         }

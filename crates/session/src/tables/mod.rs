@@ -18,13 +18,12 @@ use std::sync::Arc;
 use caslet_sources::{LibraryOptions, open_library};
 use caslet_store::Library;
 use caslet_syntax::common::{MAX_NAME_LENGTH, NameForm, TableName, TableRef};
-use caslet_values::{Access, Error, Result};
+use caslet_values::{Access, Error, Result, is_plain_name};
 pub(crate) use concatenated::Concatenated;
 pub(crate) use indexes::parse_indexes;
 pub(crate) use librefs::Librefs;
 pub use options::lacks_option;
 pub use read::OpenTable;
-pub(crate) use sidecars::replace_file;
 pub(crate) use views::{ViewSource, ViewSources};
 pub use write::NewTable;
 
@@ -180,10 +179,7 @@ impl Session {
 
     pub(crate) fn check_new_name(&self, member: &Member) -> Result<()> {
         let name = &member.name;
-        let is_plain = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-            && !name.starts_with(|c: char| c.is_ascii_digit());
+        let is_plain = is_plain_name(name);
         let is_extended = self.text_option("VALIDMEMNAME") == "EXTEND"
             && !name.contains(['/', '\\', '*', '?', '"', '<', '>', '|', ':', '\0'])
             && !name.starts_with(['.', ' ']);

@@ -1,6 +1,6 @@
 //! Small JSON files beside a library's tables, for what the tables' own files cannot hold: views, indexes and routines.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use caslet_sasfile::AtomicFile;
@@ -75,7 +75,9 @@ impl Session {
         self.allow_change(&member.libref, &path)?;
         let bytes =
             serde_json::to_vec_pretty(content).map_err(|cause| Error::io("write", &path, cause))?;
-        replace_file(&path, &bytes).map(|()| true)
+        AtomicFile::with_content(&path, &bytes)?
+            .commit()
+            .map(|()| true)
     }
 
     pub(crate) fn remove_sidecar(&self, member: &Member, extension: &str) -> Result<()> {
@@ -107,13 +109,4 @@ impl Session {
         }
         self.allow(Access::Write(path))
     }
-}
-
-/// Readers see the old file or the new one.
-pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let file = AtomicFile::create(path)?;
-    file.handle()?
-        .write_all(bytes)
-        .map_err(|cause| file.failed(cause))?;
-    file.commit()
 }

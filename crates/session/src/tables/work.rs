@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use caslet_engine::Engine;
 use caslet_sources::{LibraryOptions, open_library};
 use caslet_store::{Library, MemoryLibrary, TableInfo, TableReader, TableWriter, WriteOptions};
-use caslet_values::Result;
+use caslet_values::{Result, locked};
 use tempfile::TempDir;
 
 /// Its tables are in memory. Programs also keep scratch files at WORK's path, so a folder is made when that is asked for.
@@ -53,7 +53,7 @@ impl Work {
         let (Some(table), Some(files)) = (self.tables.open(&name)?, self.files()?) else {
             return Ok(());
         };
-        let mut copies = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut copies = locked(&self.copies);
         if !path.exists()
             || !copies
                 .get(&name)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use calamine::Data;
@@ -13,7 +13,7 @@ use caslet_sasfile::InputFile;
 use caslet_store::{TableInfo, TableWriter};
 use caslet_values::calendar::SECONDS_PER_DAY;
 use caslet_values::formats::FormatKind;
-use caslet_values::{Error, FormatSpec, Result, Value};
+use caslet_values::{Error, FormatSpec, Result, Value, locked};
 use rust_xlsxwriter::{Format, Worksheet, XlsxError};
 
 use super::EXCEL_DAY_OF_1960;
@@ -198,7 +198,7 @@ impl TableWriter for Writer {
     fn commit(self: Box<Self>) -> Result<Vec<String>> {
         // A step may write several sheets of a workbook, and each commit takes in those before it.
         static WRITTEN: Mutex<BTreeMap<PathBuf, Option<FileState>>> = Mutex::new(BTreeMap::new());
-        let written = || WRITTEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let written = || locked(&WRITTEN);
         let Self {
             sheet,
             keeps_sheets,

@@ -4,9 +4,9 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
-use caslet_values::Result;
+use caslet_values::{Result, locked};
 
 use crate::tables::present_stamp;
 use crate::{Format, Location};
@@ -21,10 +21,7 @@ fn digest(stamp: &str) -> u64 {
 impl Readers {
     /// The table counts as being read while the result lives.
     pub(super) fn add(&self, table: &Location, stamp: &str) -> Arc<u64> {
-        let (reading, mut readers) = (
-            Arc::new(digest(stamp)),
-            self.0.lock().unwrap_or_else(PoisonError::into_inner),
-        );
+        let (reading, mut readers) = (Arc::new(digest(stamp)), locked(&self.0));
         readers.retain(|(_, stamp)| stamp.strong_count() > 0);
         readers.push((table.path().to_owned(), Arc::downgrade(&reading)));
         reading
@@ -32,7 +29,7 @@ impl Readers {
 
     /// The readers are then forgotten, since the write that asks will itself outdate them.
     pub(super) fn check_current(&self, table: &Location, format: Format) -> Result<()> {
-        let mut readers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut readers = locked(&self.0);
         let stamps: Vec<_> = readers
             .extract_if(.., |(path, _)| path == table.path())
             .filter_map(|(_, stamp)| stamp.upgrade())

@@ -1,6 +1,6 @@
 //! Small files that are read or written whole, and the removal of many.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use caslet_sasfile::{AtomicFile, InputFile};
@@ -32,18 +32,10 @@ impl Location {
         Ok(file)
     }
 
-    fn with_content(&self, bytes: &[u8]) -> Result<AtomicFile> {
-        let file = AtomicFile::create(&self.path)?;
-        file.handle()?
-            .write_all(bytes)
-            .map_err(|cause| file.failed(cause))?;
-        Ok(file)
-    }
-
     pub(crate) fn put(&self, bytes: Vec<u8>) -> Result<()> {
         match self.object()? {
             Some(object) => object.put(bytes, PutMode::Overwrite).map(drop),
-            None => self.with_content(&bytes)?.commit_over(),
+            None => AtomicFile::with_content(&self.path, &bytes)?.commit_over(),
         }
     }
 
@@ -52,7 +44,7 @@ impl Location {
         match self.object()? {
             Some(object) => object.put(bytes, PutMode::Create),
             None if self.exists()? => Ok(false),
-            None => self.with_content(&bytes)?.commit_new(),
+            None => AtomicFile::with_content(&self.path, &bytes)?.commit_new(),
         }
     }
 

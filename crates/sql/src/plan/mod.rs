@@ -215,7 +215,60 @@ pub fn table_rows(table: &dyn TableReader) -> f64 {
     )
 }
 
+/// Writes the two ways into a step, for shared references and for mutable ones.
+macro_rules! parts {
+    ($inputs:ident, $expressions:ident, $iter:ident $(, $mutable:tt)?) => {
+        pub fn $inputs(&$($mutable)? self) -> Vec<&$($mutable)? Plan> {
+            match self {
+                Plan::Scan { .. } | Plan::Named { .. } | Plan::OneRow => Vec::new(),
+                Plan::Filter { input, .. }
+                | Plan::Extend { input, .. }
+                | Plan::Group { input, .. }
+                | Plan::Sort { input, .. }
+                | Plan::Limit { input, .. }
+                | Plan::Repeat { input, .. }
+                | Plan::Window { input, .. } => vec![input],
+                Plan::Inner { inputs, .. } => inputs.$iter().collect(),
+                Plan::Outer { left, right, .. } => vec![left, right],
+                Plan::Append { inputs, .. } => inputs.$iter().map(|(input, _)| input).collect(),
+            }
+        }
+
+        /// The expressions of this step alone.
+        pub fn $expressions(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
+            match self {
+                Plan::Scan { .. } | Plan::Named { .. } | Plan::OneRow | Plan::Limit { .. } => {
+                    Vec::new()
+                }
+                Plan::Filter { conditions, .. }
+                | Plan::Inner { conditions, .. }
+                | Plan::Outer { conditions, .. } => conditions.$iter().collect(),
+                Plan::Extend { columns, .. } => columns.$iter().map(|(_, value)| value).collect(),
+                Plan::Group {
+                    keys, summaries, ..
+                } => keys
+                    .$iter()
+                    .map(|(_, key)| key)
+                    .chain(summaries.$iter().map(|summary| &$($mutable)? summary.argument))
+                    .collect(),
+                Plan::Sort { keys, .. } => keys.$iter().map(|key| &$($mutable)? key.value).collect(),
+                Plan::Append { inputs, .. } => inputs.$iter().flat_map(|(_, values)| values).collect(),
+                Plan::Repeat { count, .. } => vec![count],
+                Plan::Window { window, .. } => window
+                    .arguments
+                    .$iter()
+                    .chain(&$($mutable)? window.partition_by)
+                    .chain(window.order_by.$iter().map(|key| &$($mutable)? key.value))
+                    .collect(),
+            }
+        }
+    };
+}
+
 impl Plan {
+    parts!(inputs, expressions, iter);
+    parts!(inputs_mut, expressions_mut, iter_mut, mut);
+
     #[must_use]
     pub fn filtered(self, conditions: Vec<Expr>) -> Plan {
         if conditions.is_empty() {
@@ -247,97 +300,6 @@ impl Plan {
             keys,
             summaries,
             remerge: false,
-        }
-    }
-
-    pub fn inputs(&self) -> Vec<&Plan> {
-        match self {
-            Plan::Scan { .. } | Plan::Named { .. } | Plan::OneRow => Vec::new(),
-            Plan::Filter { input, .. }
-            | Plan::Extend { input, .. }
-            | Plan::Group { input, .. }
-            | Plan::Sort { input, .. }
-            | Plan::Limit { input, .. }
-            | Plan::Repeat { input, .. }
-            | Plan::Window { input, .. } => vec![input],
-            Plan::Inner { inputs, .. } => inputs.iter().collect(),
-            Plan::Outer { left, right, .. } => vec![left, right],
-            Plan::Append { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
-        }
-    }
-
-    /// The expressions of this step alone.
-    pub fn expressions(&self) -> Vec<&Expr> {
-        match self {
-            Plan::Scan { .. } | Plan::Named { .. } | Plan::OneRow | Plan::Limit { .. } => {
-                Vec::new()
-            }
-            Plan::Filter { conditions, .. }
-            | Plan::Inner { conditions, .. }
-            | Plan::Outer { conditions, .. } => conditions.iter().collect(),
-            Plan::Extend { columns, .. } => columns.iter().map(|(_, value)| value).collect(),
-            Plan::Group {
-                keys, summaries, ..
-            } => keys
-                .iter()
-                .map(|(_, key)| key)
-                .chain(summaries.iter().map(|summary| &summary.argument))
-                .collect(),
-            Plan::Sort { keys, .. } => keys.iter().map(|key| &key.value).collect(),
-            Plan::Append { inputs, .. } => inputs.iter().flat_map(|(_, values)| values).collect(),
-            Plan::Repeat { count, .. } => vec![count],
-            Plan::Window { window, .. } => window
-                .arguments
-                .iter()
-                .chain(&window.partition_by)
-                .chain(window.order_by.iter().map(|key| &key.value))
-                .collect(),
-        }
-    }
-
-    pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
-        match self {
-            Plan::Scan { .. } | Plan::Named { .. } | Plan::OneRow => Vec::new(),
-            Plan::Filter { input, .. }
-            | Plan::Extend { input, .. }
-            | Plan::Group { input, .. }
-            | Plan::Sort { input, .. }
-            | Plan::Limit { input, .. }
-            | Plan::Repeat { input, .. }
-            | Plan::Window { input, .. } => vec![input],
-            Plan::Inner { inputs, .. } => inputs.iter_mut().collect(),
-            Plan::Outer { left, right, .. } => vec![left, right],
-            Plan::Append { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
-        }
-    }
-
-    pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
-        match self {
-            Plan::Scan { .. } | Plan::Named { .. } | Plan::OneRow | Plan::Limit { .. } => {
-                Vec::new()
-            }
-            Plan::Filter { conditions, .. }
-            | Plan::Inner { conditions, .. }
-            | Plan::Outer { conditions, .. } => conditions.iter_mut().collect(),
-            Plan::Extend { columns, .. } => columns.iter_mut().map(|(_, value)| value).collect(),
-            Plan::Group {
-                keys, summaries, ..
-            } => keys
-                .iter_mut()
-                .map(|(_, key)| key)
-                .chain(summaries.iter_mut().map(|summary| &mut summary.argument))
-                .collect(),
-            Plan::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.value).collect(),
-            Plan::Append { inputs, .. } => {
-                inputs.iter_mut().flat_map(|(_, values)| values).collect()
-            }
-            Plan::Repeat { count, .. } => vec![count],
-            Plan::Window { window, .. } => window
-                .arguments
-                .iter_mut()
-                .chain(&mut window.partition_by)
-                .chain(window.order_by.iter_mut().map(|key| &mut key.value))
-                .collect(),
         }
     }
 

@@ -1,11 +1,10 @@
 //! Masking, trimming and splitting macro text.
 
-use caslet_values::{Error, Result};
+use caslet_values::{Error, MAX_NAME_LENGTH, Result};
 
 use super::code::{Masking, Name};
 use crate::source::{Char, bytes_of, is_trigger};
 
-const MAX_NAME_LENGTH: usize = 32;
 const MNEMONICS: [&str; 10] = ["AND", "OR", "NOT", "EQ", "NE", "LE", "LT", "GE", "GT", "IN"];
 
 pub(super) fn mask(text: &mut [Char], masking: Masking) {

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::is_plain_name;
+
 /// A format or informat as a program names it, such as `$CHAR10.` or `8.2`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct FormatSpec {
@@ -31,10 +33,7 @@ impl FormatSpec {
         let (head, decimals) = text.split_once('.').unwrap_or((text, ""));
         let name = head.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let word = name.strip_prefix('$').unwrap_or(name);
-        let is_name = word
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-            && !word.starts_with(|letter: char| letter.is_ascii_digit());
+        let is_name = is_plain_name(word);
         if head.is_empty() || !is_name {
             return None;
         }

@@ -13,14 +13,14 @@ use arrow_odbc::odbc_api::{
 };
 use arrow_odbc::{OdbcReaderBuilder, OdbcWriter};
 use arrow_schema::{ArrowError, DataType, Schema, SchemaRef, TimeUnit};
-use caslet_columns::block;
+use caslet_columns::{block, cast_exactly};
 use caslet_values::{Error, Result};
 
 use super::{Blocks, Connection, Sink, Texts, insert_of_parameters, selected_through_driver};
 use crate::catalog::Table;
 use crate::dialect::{Dialect, MYSQL, POSTGRES, SQLITE};
 use crate::login::Login;
-use crate::rows::{Losses, Rows, cast_exactly};
+use crate::rows::{Losses, Rows};
 use crate::types::{Field, SqlType};
 use crate::write::printed::Printer;
 

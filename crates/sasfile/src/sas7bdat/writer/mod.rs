@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use caslet_columns::Column;
-use caslet_values::{Error, Kind, MAX_CHAR_LENGTH, Result};
+use caslet_values::{Error, Kind, MAX_CHAR_LENGTH, MAX_NAME_LENGTH, Result};
 use rayon::prelude::*;
 
 use super::Compression;
@@ -26,7 +26,6 @@ const LAYOUT: Layout = Layout {
     big_endian: false,
 };
 const HEADER_LEN: usize = 65_536;
-const LONGEST_NAME: usize = 32;
 /// The rows that one task encodes.
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -147,7 +146,9 @@ fn check(columns: &[Column]) -> Result<()> {
     } in columns
     {
         let fault = match (kind, length) {
-            _ if name.is_empty() || name.len() > LONGEST_NAME => "its name must have 1 to 32 bytes",
+            _ if name.is_empty() || name.len() > MAX_NAME_LENGTH => {
+                "its name must have 1 to 32 bytes"
+            }
             _ if !names.insert(name.to_uppercase()) => "another column has the same name",
             (Kind::Number, 2..=8) | (Kind::Char, 1..=MAX_CHAR_LENGTH) => continue,
             _ => "it is neither a number nor text of 1 to 32,767 bytes",
@@ -329,7 +330,7 @@ impl Pages {
         };
         let created = self.description.created.to_le_bytes();
         let mut name = self.description.name.to_uppercase().into_bytes();
-        name.resize(LONGEST_NAME, b' ');
+        name.resize(MAX_NAME_LENGTH, b' ');
         // SAS asks for a password unless this is the creation time XORed with a constant.
         let password = (self.description.created.to_bits() as u32 ^ u32::from_le_bytes(*b"LNoe"))
             .to_le_bytes();

@@ -3,7 +3,7 @@
 use std::io;
 
 use caslet_columns::Column;
-use caslet_values::FormatSpec;
+use caslet_values::{FormatSpec, is_plain_name};
 
 use super::super::Compression;
 use super::super::metadata::signature;
@@ -93,13 +93,7 @@ fn varying(signature: i32, content: &[u8]) -> Vec<u8> {
 }
 
 fn attributes(column: &Column, offset: usize) -> [u8; 16] {
-    let is_word = column
-        .name
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && !column
-            .name
-            .starts_with(|letter: char| letter.is_ascii_digit());
+    let is_word = is_plain_name(&column.name);
     let name_flags = match column.name.len() {
         _ if !is_word => 0x0C00,
         ..=8 => 0x0400,

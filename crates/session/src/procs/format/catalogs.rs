@@ -14,6 +14,7 @@ use arrow::ipc::writer::FileWriter;
 use arrow_array::RecordBatch;
 use caslet_columns::{Column, columns_of};
 use caslet_engine::scan;
+use caslet_sasfile::AtomicFile;
 pub(crate) use caslet_sources::control_table;
 use caslet_store::{MemoryTable, TableInfo, TableReader};
 use caslet_values::formats::user::{Definition, UserFormat, control};
@@ -164,7 +165,7 @@ impl Session {
             .collect();
         let bytes = file_bytes(&control_table(&formats)?.1)
             .map_err(|cause| Error::io("write the format catalog", &path, cause))?;
-        crate::tables::replace_file(&path, &bytes)
+        AtomicFile::with_content(&path, &bytes)?.commit()
     }
 
     pub(crate) fn has_format_catalog(&self, catalog: &str) -> bool {

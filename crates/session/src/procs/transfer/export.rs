@@ -78,16 +78,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         }
     };
 
-    let format_of = |column: &Column| {
-        formats::Format::for_variable(
-            column.format.as_ref(),
-            column
-                .kind
-                .is_text()
-                .then_some(column.length.min(32_767) as usize),
-            &settings,
-        )
-    };
+    let format_of = |column: &Column| column.resolved_format(&settings);
     let own_name = table
         .member
         .as_ref()

@@ -3,7 +3,9 @@
 use caslet_values::formats::{Format, write_best};
 use caslet_values::functions::Outcome;
 use caslet_values::functions::{self, Body, Function, Notice, Param};
-use caslet_values::{Error, FormatSpec, MAX_CHAR_LENGTH, OwnedValue, Result, Value, trim_blanks};
+use caslet_values::{
+    Error, FormatSpec, MAX_CHAR_LENGTH, MAX_FILEREF_LENGTH, OwnedValue, Result, Value, trim_blanks,
+};
 
 use super::Machine;
 use crate::macros::arithmetic::real_of;
@@ -11,8 +13,6 @@ use crate::macros::code::{Name, Op};
 use crate::macros::text::{arguments, is_name, name_of, show, strip, trim, upper, word_length};
 use crate::source::{Char, bytes_of, chars_of};
 use crate::{expr, tokenize};
-
-const MAX_FILEREF_LENGTH: usize = 8;
 
 impl Machine<'_> {
     /// The result of `function(arguments) <, format>`.

@@ -1,6 +1,7 @@
 //! Quotation marks and SAS names.
 
 use super::{classes, finish};
+use crate::MAX_NAME_LENGTH;
 use crate::functions::call::Buffer;
 use crate::functions::prelude::*;
 
@@ -21,15 +22,13 @@ declare! {
     /// Whether a libref and a name make a valid name for a member.
     MVALID(Text, Text, Text; Text) => number(|call| {
         let name = call.text(1).trimmed();
-        let is_extended = (1..=MAX_NAME).contains(&name.len()) && !b" .".contains(&name[0]) && !name.iter().any(|byte| b"/\\*?\"<>|:-\0".contains(byte));
+        let is_extended = (1..=MAX_NAME_LENGTH).contains(&name.len()) && !b" .".contains(&name[0]) && !name.iter().any(|byte| b"/\\*?\"<>|:-\0".contains(byte));
         Ok((is_name(name) || call.keyword(3) == "EXTEND" && is_extended).into())
     });
 }
 
-const MAX_NAME: usize = 32;
-
 pub(in crate::functions) fn is_name(bytes: &[u8]) -> bool {
-    bytes.len() <= MAX_NAME
+    bytes.len() <= MAX_NAME_LENGTH
         && bytes
             .first()
             .is_some_and(|&first| classes::FIRST.contains(first))
@@ -82,7 +81,7 @@ fn nliteral<'a>(call: &mut Call<'a, '_>) -> Result<Text<'a>> {
 
 fn nvalid(call: &mut Call) -> Result<f64> {
     let name = call.text(0).trimmed();
-    let is_any_name = |name: &[u8]| (1..=MAX_NAME).contains(&name.len());
+    let is_any_name = |name: &[u8]| (1..=MAX_NAME_LENGTH).contains(&name.len());
     let is_literal = |quote: u8| {
         let inside = dequote(call, Text::new(name)).stored();
         let mut written = call.buffer(name.len());
