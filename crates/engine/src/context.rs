@@ -1,10 +1,10 @@
 //! The threads, limits and cancel flag that all of a session's work shares.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use caslet_compiler::BackEnd;
 use caslet_store::{Memory, MemoryLibrary};
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, locked};
 use rayon::prelude::*;
 
 use crate::cluster::{Cluster, Passage};
@@ -92,7 +92,7 @@ impl Engine {
 
     /// Keeps a note for the log, unless the step has it already.
     pub fn note(&self, text: String) {
-        let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notes = locked(&self.notes);
         if !notes.contains(&text) {
             notes.push(text);
         }
@@ -102,7 +102,7 @@ impl Engine {
         if let Some(note) = self.passage.take_note() {
             self.note(note);
         }
-        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.notes))
     }
 
     /// A small limit also makes blocks shorter, since each thread has several in flight.

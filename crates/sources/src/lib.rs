@@ -34,23 +34,3 @@ pub use retyped::{SasType, retyped};
 pub use secrets::masked;
 pub use tables::{create_file, create_table, open_file, open_table};
 pub use transfer::{ColumnOverride, Convention, ExportOptions, ImportOptions, notes_of};
-
-use caslet_values::Result;
-use rayon::prelude::*;
-
-/// Results, and the first error, in the items' order. One item starts no threads.
-fn map_in_parallel<I: Sync, T: Send>(
-    items: &[I],
-    task: impl Fn(&I) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    if items.len() <= 1 {
-        return items.iter().map(task).collect();
-    }
-    items
-        .par_iter()
-        .with_max_len(1)
-        .map(&task)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .collect()
-}

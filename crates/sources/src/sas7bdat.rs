@@ -8,14 +8,14 @@ use std::time::SystemTime;
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use caslet_columns::arrow_error;
-use caslet_sasfile::InputFile;
 use caslet_sasfile::fitting::Form;
 use caslet_sasfile::sas7bdat::{Compression, Options, Reader};
+use caslet_sasfile::{InputFile, map_in_parallel};
 use caslet_store::{TableInfo, TableReader, TableWriter, WriteOptions};
 use caslet_values::{Error, Kind, MAX_CHAR_LENGTH, Result};
 
 use crate::format::file_details;
-use crate::{ReadOptions, fixed_width, map_in_parallel};
+use crate::{ReadOptions, fixed_width};
 
 /// A table up to this size is kept from the pass that measures its text, so it is decoded only once.
 const MOST_BYTES_KEPT: u64 = 512 << 20;

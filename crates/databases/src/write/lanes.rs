@@ -168,7 +168,7 @@ fn fill(
         block(&schema, arrays.collect::<Result<_>>()?, piece.num_rows())
     };
     let mut blocks = std::iter::from_fn(|| {
-        let piece = locked(&queue).recv();
+        let piece = locked(queue).recv();
         piece
             .map_err(|_| abandoned())
             .transpose()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use caslet_columns::{Column, arrow_error, block, number_array};
-use caslet_store::{Predicate, SortKey, TableInfo, TableReader, unnamed_block};
+use caslet_store::{Predicate, SortKey, TableInfo, TableReader, read_streamed, unnamed_block};
 use caslet_syntax::expr::Expr;
 use caslet_values::{Result, Settings};
 
@@ -266,12 +266,7 @@ impl TableReader for Filtered {
     }
 
     fn read(&self, slice: usize, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        let mut kept = Vec::new();
-        self.stream(slice, columns, &mut |block| {
-            kept.push(block);
-            Ok(())
-        })?;
-        Ok(kept)
+        read_streamed(self, slice, columns)
     }
 
     fn stream(

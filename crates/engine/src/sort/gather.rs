@@ -19,8 +19,7 @@ use super::order::Place;
 use crate::numbering::prefetch_at;
 use crate::scan::unnamed_block;
 
-/// Arrow keeps text up to this long inside its view.
-const INLINE_BYTES: u32 = 12;
+const INLINE_BYTES: u32 = caslet_columns::INLINE_BYTES as u32;
 /// How many rows ahead a value is asked for.
 const LOOKAHEAD: usize = 48;
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use caslet_values::formats::Format;
 use caslet_values::{Result, Settings, compare_text};
 use rayon::prelude::*;
 
@@ -213,11 +212,7 @@ impl Summary {
             }
             Order::Formatted if column.format.is_none() => {}
             Order::Formatted => {
-                let text_length = column
-                    .kind
-                    .is_text()
-                    .then_some(column.length.min(32_767) as usize);
-                let format = Format::for_variable(column.format.as_ref(), text_length, settings)?;
+                let format = column.resolved_format(settings)?;
                 let shown = |level: &Level| {
                     let mut text = Vec::new();
                     format.write(level.value.as_value(), &mut text);

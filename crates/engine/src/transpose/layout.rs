@@ -5,7 +5,6 @@ use caslet_values::formats::Format;
 use caslet_values::{Kind, Result, Settings};
 
 use super::Request;
-use super::whole_groups::format_of;
 
 pub(super) struct Layout {
     /// The BY and COPY variables, then the columns of former names and labels.
@@ -61,7 +60,7 @@ impl Layout {
             .unwrap_or(Kind::Number);
         let conversion = |variable: &Column| {
             (kind.is_text() && !variable.kind.is_text())
-                .then(|| format_of(variable, settings))
+                .then(|| variable.resolved_format(settings))
                 .transpose()
         };
         let conversions = variables

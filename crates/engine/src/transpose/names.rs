@@ -4,7 +4,6 @@ use caslet_columns::{Cells, Column};
 use caslet_values::formats::{Format, parse_number};
 use caslet_values::{Result, Settings, Value, trim_blanks};
 
-use super::whole_groups::format_of;
 use super::{NameRule, Request};
 use crate::numbering::{Integers, Pairs, Texts, first_rows, integer_key};
 
@@ -96,7 +95,7 @@ impl<'a> Namer<'a> {
 
 pub(super) fn shown_format(column: &Column, settings: &Settings) -> Result<Option<Format>> {
     (column.format.is_some() || !column.kind.is_text())
-        .then(|| format_of(column, settings))
+        .then(|| column.resolved_format(settings))
         .transpose()
 }
 

@@ -4,8 +4,7 @@ use arrow::compute::concat;
 use arrow_array::RecordBatch;
 use caslet_columns::{Cells, Column, arrow_error, find_column, unnamed_block};
 use caslet_store::{SortKey, TableReader};
-use caslet_values::formats::Format;
-use caslet_values::{Error, MAX_CHAR_LENGTH, Result, Settings, Value};
+use caslet_values::{Error, Result, Settings, Value};
 
 use crate::Engine;
 use crate::scan::{self, Grouping};
@@ -57,14 +56,6 @@ impl Run {
             bounds: self.bounds,
         })
     }
-}
-
-pub(super) fn format_of(column: &Column, settings: &Settings) -> Result<Format> {
-    let length = column
-        .kind
-        .is_text()
-        .then_some(column.length.min(MAX_CHAR_LENGTH) as usize);
-    Format::for_variable(column.format.as_ref(), length, settings)
 }
 
 /// Gives `consume` the results of `work` in row order, and returns the number of rows. Groups are by formatted value.
@@ -173,7 +164,7 @@ fn with_grouping<T>(
         .collect();
     let formats = keys
         .iter()
-        .map(|(_, column)| format_of(column, settings))
+        .map(|(_, column)| column.resolved_format(settings))
         .collect::<Result<Vec<_>>>()?;
     let shown = |key: usize, value: Value<'_>| match value {
         Value::Number(number) if keys[key].1.format.is_none() && !number.is_nan() => {

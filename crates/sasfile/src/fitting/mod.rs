@@ -12,10 +12,9 @@ use std::path::Path;
 use arrow_array::{ArrayRef, RecordBatch};
 use caslet_columns::{Column, unnamed_block};
 use caslet_values::Result;
-use rayon::prelude::*;
 
 use crate::sas7bdat::{self, Compression};
-use crate::{AtomicFile, Encoding, InputFile, xport};
+use crate::{AtomicFile, Encoding, InputFile, map_in_parallel, xport};
 use spool::{Spool, scratch_file};
 use survey::{Survey, needs_survey};
 pub use survey::{TextLength, digits};
@@ -71,22 +70,6 @@ pub struct Writer {
     surveys: Vec<Survey>,
     rows: usize,
     stage: Stage,
-}
-
-/// Results, and the first error, in order. One item starts no threads.
-fn map_in_parallel<I: Sync, T: Send>(
-    items: &[I],
-    task: impl Fn(&I) -> Result<T> + Sync + Send,
-) -> Result<Vec<T>> {
-    match items {
-        [only] => Ok(vec![task(only)?]),
-        _ => items
-            .par_iter()
-            .map(task)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect(),
-    }
 }
 
 impl Target {

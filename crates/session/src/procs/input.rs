@@ -84,6 +84,16 @@ impl InputStatements {
 }
 
 impl Input {
+    /// The numeric variables that are neither BY variables nor `taken`.
+    pub fn other_numbers(&self, taken: &[usize]) -> Vec<usize> {
+        let is_free =
+            |place: &usize| !taken.contains(place) && self.by.iter().all(|key| key.place != *place);
+        (0..self.columns().len())
+            .filter(|&place| !self.columns()[place].kind.is_text())
+            .filter(is_free)
+            .collect()
+    }
+
     pub fn columns(&self) -> &[Column] {
         &self.table.info().columns
     }

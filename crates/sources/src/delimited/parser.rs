@@ -7,6 +7,7 @@ use arrow_array::ArrayRef;
 use arrow_array::builder::Int64Builder;
 use arrow_array::cast::AsArray;
 use caslet_columns::{TextBuilder, number_array};
+use caslet_sasfile::map_in_parallel;
 use caslet_values::formats::Informat;
 use caslet_values::{Error, MISSING, Result};
 
@@ -15,7 +16,6 @@ use super::guess::{Evidence, Habits};
 use super::layout::Layout;
 use super::records::{READ_BYTES, Records};
 use super::source::Source;
-use crate::map_in_parallel;
 
 const SLICE_BYTES: u64 = 4 << 20;
 

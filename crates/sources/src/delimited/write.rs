@@ -6,7 +6,7 @@ use std::path::Path;
 
 use arrow_array::RecordBatch;
 use caslet_columns::{Cells, Column, Exact};
-use caslet_sasfile::Encoding;
+use caslet_sasfile::{Encoding, map_in_parallel};
 use caslet_store::{TableInfo, TableWriter};
 use caslet_values::calendar::{Date, SECONDS_PER_DAY, date_part};
 use caslet_values::formats::FormatKind;
@@ -14,7 +14,7 @@ use caslet_values::{Error, FormatSpec, Result, Value, missing};
 use flate2::write::GzEncoder;
 
 use super::has_gzip_name;
-use crate::{AtomicFile, ExportOptions, map_in_parallel};
+use crate::{AtomicFile, ExportOptions};
 
 /// The rows that one task encodes, few enough for their text to stay in the cache.
 const PIECE_ROWS: usize = 2048;

@@ -20,18 +20,6 @@ impl Datum for Values {
     }
 }
 
-#[inline]
-fn holds(op: CompareOp, order: Ordering) -> bool {
-    match op {
-        CompareOp::Eq => order.is_eq(),
-        CompareOp::Ne => order.is_ne(),
-        CompareOp::Lt => order.is_lt(),
-        CompareOp::Le => order.is_le(),
-        CompareOp::Gt => order.is_gt(),
-        CompareOp::Ge => order.is_ge(),
-    }
-}
-
 pub fn compare(op: CompareOp, arguments: &Arguments<'_>, unknown: bool) -> Result<Values> {
     let (left, right, count) = (&arguments.values[0], &arguments.values[1], arguments.count);
     let truths = match &arguments.exprs[0].ty {
@@ -43,10 +31,10 @@ pub fn compare(op: CompareOp, arguments: &Arguments<'_>, unknown: bool) -> Resul
         ty if ty.is_text() => {
             let (lefts, rights) = (left.texts(), right.texts());
             BooleanBuffer::collect_bool(count, |row| {
-                holds(
-                    op,
-                    compare_text(lefts.value(left.place(row)), rights.value(right.place(row))),
-                )
+                op.holds(compare_text(
+                    lefts.value(left.place(row)),
+                    rights.value(right.place(row)),
+                ))
             })
         }
         _ => by_arrow(op, left, right)?,
@@ -87,7 +75,7 @@ fn by_arrow(op: CompareOp, left: &Values, right: &Values) -> Result<BooleanBuffe
         if truths.is_valid(row) {
             truths.value(row)
         } else {
-            holds(op, is_present(left, row).cmp(&is_present(right, row)))
+            op.holds(is_present(left, row).cmp(&is_present(right, row)))
         }
     }))
 }
@@ -158,7 +146,7 @@ fn numbers(op: CompareOp, left: &Values, right: &Values, count: usize) -> Boolea
         };
     }
     let accepted =
-        [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| holds(op, order));
+        [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| op.holds(order));
     BooleanBuffer::collect_bool(count, |row| {
         accepted[(missing::compare(lefts[left.place(row)], rights[right.place(row)]) as i8 + 1)
             as usize]
@@ -169,12 +157,9 @@ fn numbers(op: CompareOp, left: &Values, right: &Values, count: usize) -> Boolea
 pub fn truncated(op: CompareOp, arguments: &Arguments<'_>) -> Values {
     test_pairs(arguments, |left, right| {
         let length = left.trimmed().len().min(right.trimmed().len()).max(1);
-        holds(
-            op,
-            compare_text(
-                left.slice(0, length).stored(),
-                right.slice(0, length).stored(),
-            ),
-        )
+        op.holds(compare_text(
+            left.slice(0, length).stored(),
+            right.slice(0, length).stored(),
+        ))
     })
 }

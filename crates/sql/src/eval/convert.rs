@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::compute::{CastOptions, cast_with_options, nullif};
+use arrow::compute::nullif;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, TimeUnit};
-use caslet_columns::{Column, TextBuilder, arrow_error, number_array, unix_day};
+use caslet_columns::{Column, TextBuilder, arrow_error, cast_exactly, number_array, unix_day};
 use caslet_values::{Error, MISSING, Result, missing};
 
 use super::compare::test_each;
@@ -53,7 +53,9 @@ pub fn convert(rows: &Rows<'_>, from: &Expr, to: &Type) -> Result<Values> {
             text::without_trailing_blanks(values.with(Arc::new(native().texts(&values.array)?))),
             *width as usize,
         ),
-        (Type::Native(_), Type::Native(data_type)) => values.with(cast(&values.array, data_type)?),
+        (Type::Native(_), Type::Native(data_type)) => {
+            values.with(cast_exactly(&values.array, data_type)?)
+        }
         (Type::Number, Type::Native(data_type)) => values.with(native_numbers(&values, data_type)?),
         (_, Type::Native(data_type)) => {
             let texts =
@@ -65,32 +67,16 @@ pub fn convert(rows: &Rows<'_>, from: &Expr, to: &Type) -> Result<Values> {
                     | DataType::BinaryView
                     | DataType::FixedSizeBinary(_)
             );
-            values.with(cast(
+            values.with(cast_exactly(
                 &if is_bytes {
                     texts
                 } else {
-                    cast(&texts, &DataType::Utf8View)?
+                    cast_exactly(&texts, &DataType::Utf8View)?
                 },
                 data_type,
             )?)
         }
         _ => values,
-    })
-}
-
-fn cast(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    cast_with_options(
-        array,
-        data_type,
-        &CastOptions {
-            safe: false,
-            ..CastOptions::default()
-        },
-    )
-    .map_err(|cause| {
-        Error::user(format!(
-            "A value does not fit the type {data_type}: {cause}."
-        ))
     })
 }
 
@@ -123,7 +109,7 @@ fn native_numbers(values: &Values, data_type: &DataType) -> Result<ArrayRef> {
             (None, per_second(unit), DataType::Int64)
         }
         _ => {
-            return cast(
+            return cast_exactly(
                 &null_if_missing(values.clone(), &Type::Number)?.array,
                 data_type,
             );
@@ -136,8 +122,8 @@ fn native_numbers(values: &Values, data_type: &DataType) -> Result<ArrayRef> {
         })
     };
     let ticks = numbers::mapped(values, |number| ((number - offset(number)) * scale).round());
-    cast(
-        &cast(&null_if_missing(ticks, &Type::Number)?.array, &storage)?,
+    cast_exactly(
+        &cast_exactly(&null_if_missing(ticks, &Type::Number)?.array, &storage)?,
         data_type,
     )
 }
@@ -187,7 +173,7 @@ pub fn exact_keys(array: &ArrayRef) -> Result<ArrayRef> {
         .primitive_width()
         .filter(|_| data_type.is_decimal() || *data_type == DataType::UInt64)
     else {
-        return cast(array, &DataType::Int64);
+        return cast_exactly(array, &DataType::Int64);
     };
     let (data, mut builder) = (array.to_data(), TextBuilder::with_capacity(array.len()));
     data.buffers()[0][data.offset() * width..]

@@ -263,11 +263,7 @@ fn export(
     );
     let columns = &table.info().columns;
     let format = |column: &Column| {
-        let length = column
-            .kind
-            .is_text()
-            .then_some(column.length.min(caslet_values::MAX_CHAR_LENGTH) as usize);
-        let format = Format::for_variable(column.format.as_ref(), length, &session.settings())?;
+        let format = column.resolved_format(&session.settings())?;
         let applies = match format.kind() {
             _ if column.kind.is_text() => is_on("FMTCHARACTER", false),
             FormatKind::Other => is_on("FMTNUMERIC", false),

@@ -27,16 +27,6 @@ fn listed(statements: &[Statement], keywords: &str) -> Result<VarList> {
     Ok(VarList { items })
 }
 
-/// The numeric variables that are neither BY variables nor `used`.
-fn other_numbers(input: &Input, used: &[usize]) -> Vec<usize> {
-    let is_free =
-        |place: &usize| !used.contains(place) && input.by.iter().all(|key| key.place != *place);
-    (0..input.columns().len())
-        .filter(|&place| !input.columns()[place].kind.is_text())
-        .filter(is_free)
-        .collect()
-}
-
 fn by(input: &Input) -> By {
     By {
         table_name: input.table.name(),

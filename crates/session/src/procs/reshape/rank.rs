@@ -7,7 +7,7 @@ use caslet_store::TableInfo;
 use caslet_syntax::common::Resolved;
 use caslet_values::{Error, Result};
 
-use super::{by, listed, other_numbers, output};
+use super::{by, listed, output};
 use crate::Session;
 use crate::procs::{OptionList, Options, ProcStep, Procedure};
 
@@ -37,7 +37,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     );
     let ranks = named.resolve(&Named::new(input.columns()))?;
     let sources = if given.items.is_empty() {
-        other_numbers(&input, &[])
+        input.other_numbers(&[])
     } else {
         input.places(&given)?
     };

@@ -3,7 +3,7 @@
 use caslet_engine::transpose::{NameRule, Request, transpose};
 use caslet_values::{Error, Result};
 
-use super::{by, listed, other_numbers, output};
+use super::{by, listed, output};
 use crate::Session;
 use crate::procs::{OptionList, ProcStep, Procedure};
 
@@ -33,7 +33,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     copied.retain(|place| !is_key(place));
     let given = listed(&statements, "VAR|VARIABLES")?;
     let variables = if given.items.is_empty() {
-        other_numbers(&input, &[&ids[..], &labels, &copied].concat())
+        input.other_numbers(&[&ids[..], &labels, &copied].concat())
     } else {
         input.places(&given)?
     };

@@ -225,10 +225,7 @@ fn request(input: &Input, statements: &[Statement], step: &ProcStep<'_>) -> Resu
     );
     let mut variables = listed(input, statements, "VAR", numeric_variables)?;
     if variables.is_empty() {
-        variables = statements::other_numbers(
-            input,
-            &frequency.into_iter().chain(weight).collect::<Vec<_>>(),
-        );
+        variables = input.other_numbers(&frequency.into_iter().chain(weight).collect::<Vec<_>>());
     }
     let methods = ["METHOD", "MISSING"]
         .iter()

@@ -83,16 +83,6 @@ pub(super) fn one_number(
     }
 }
 
-/// The numeric variables that have no other role.
-pub(super) fn other_numbers(input: &Input, taken: &[usize]) -> Vec<usize> {
-    let is_free =
-        |place: &usize| !taken.contains(place) && input.by.iter().all(|key| key.place != *place);
-    (0..input.columns().len())
-        .filter(|&place| !input.columns()[place].kind.is_text())
-        .filter(is_free)
-        .collect()
-}
-
 /// The options after a slash, to the end of the statement.
 pub(super) fn slash_options(
     session: &Session,

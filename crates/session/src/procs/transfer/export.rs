@@ -8,7 +8,7 @@ use caslet_engine::scan;
 use caslet_sources::{ExportOptions, Format, Location, create_table, delimited, excel};
 use caslet_store::{IfExists, WriteOptions};
 use caslet_values::host::FileName;
-use caslet_values::{Access, Error, Host, Result, formats};
+use caslet_values::{Access, Error, Host, Result};
 
 use super::{File, delimiter, is_no, refuse, statements, temporary_file};
 use crate::Session;

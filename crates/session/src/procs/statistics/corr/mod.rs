@@ -12,7 +12,7 @@ use self::pairs::{Pair, Variable};
 use super::collector::Collector;
 use super::groups::{By, each_group};
 use super::results::{self, best, cell, fixed, heading_column, label_of, number, p_value};
-use super::statements::{self, listed, numeric_variables};
+use super::statements::{listed, numeric_variables};
 use crate::Session;
 use crate::output::{Cell, ResultColumn, ResultTable, Rules};
 use crate::procs::{OptionList, Options, ProcStep, Procedure};
@@ -334,7 +334,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         listed(&input, &statements, "VAR", numeric_variables)?,
     );
     if variables.is_empty() {
-        variables = statements::other_numbers(&input, &with);
+        variables = input.other_numbers(&with);
     }
     if variables.is_empty() {
         return Err(Error::user("There are no numeric variables to analyze."));

@@ -167,7 +167,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
         .collect();
     let mut analysed = listed(&input, &statements, "VAR|VARIABLES|VARS", numeric_variables)?;
     if named(&statements, "VAR|VARIABLES|VARS").next().is_none() && !is_summary {
-        analysed = statements::other_numbers(&input, &roles);
+        analysed = input.other_numbers(&roles);
     }
     let id_rows = Extremes {
         order: ids.iter().map(|&id| (id, !options.has("IDMIN"))).collect(),

@@ -5,7 +5,7 @@ use caslet_engine::group::Levels;
 use caslet_engine::summary::{Conventions, Extremes, Group, Statistic, Summary};
 use caslet_syntax::Cursor;
 use caslet_syntax::common::{eat_var_item, parse_table_ref};
-use caslet_values::{Error, OwnedValue, Result, Value};
+use caslet_values::{Error, MAX_NAME_LENGTH, OwnedValue, Result, Value};
 
 use super::Plan;
 use super::keywords::Keyword;
@@ -29,7 +29,6 @@ const OPTIONS: OptionList = OptionList {
     ],
     ..OptionList::NONE
 };
-const MAX_NAME: usize = 32;
 const MAX_EXTREMES: f64 = 100.0;
 
 enum Source {
@@ -294,7 +293,7 @@ impl Field {
         let spelled = |ending: &str| {
             format!(
                 "{}{ending}",
-                &stem[..stem.floor_char_boundary(MAX_NAME - ending.len())]
+                &stem[..stem.floor_char_boundary(MAX_NAME_LENGTH - ending.len())]
             )
         };
         let mut names = std::iter::once(spelled(&ending))

@@ -170,7 +170,7 @@ fn run(session: &Session, step: &mut ProcStep<'_>) -> Result<()> {
     let graphed = skip_graphs(session, &input, &statements, options.has("PLOTS"))?;
     if analysed.is_empty() {
         analysed = if graphed.is_empty() {
-            statements::other_numbers(&input, &roles)
+            input.other_numbers(&roles)
         } else {
             graphed
         };
