@@ -59,8 +59,10 @@ def script(page: Path, code: Block, kept: Path, port: int) -> str:
 
 
 def run(commands: str, folder: Path, python_path: list[Path]) -> None:
+    (folder / "bin").mkdir()
+    (folder / "bin/caslet").symlink_to(BINARY)
     environment = {key: value for key, value in os.environ.items() if "CASLET" not in key} | {
-        "PATH": f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": os.pathsep.join(map(str, python_path)),
         "PYSPARK_PYTHON": sys.executable,
         "PYSPARK_SUBMIT_ARGS": "--master local[1] --conf spark.ui.enabled=false "
@@ -69,7 +71,7 @@ def run(commands: str, folder: Path, python_path: list[Path]) -> None:
     }
     with subprocess.Popen(
         ["bash", "-o", "pipefail", "-c", commands],
-        cwd=folder,
+        cwd=folder / "clone",
         env=environment,
         stdin=subprocess.DEVNULL,
         start_new_session=True,
@@ -95,7 +97,7 @@ def faults(page: Path, folder: Path, python_path: list[Path]) -> list[str]:
     found = {folder / f"line{example.code.line}": example for example in examples(page)}
     port = free_port()
     commands = [script(page, example.code, kept, port) for kept, example in found.items()]
-    run("".join(commands), folder / "clone", python_path)
+    run("".join(commands), folder, python_path)
 
     wrong = []
     for kept, example in found.items():
