@@ -27,7 +27,8 @@ def normalized(frame: pl.DataFrame, ordered: bool) -> pl.DataFrame:
     # Sums may differ in their last digits, so the exact columns decide the order first.
     inexact = [c.name for c in result if c.dtype == pl.Float64 and (c != c.round()).any()]
     exact = sorted(set(result.columns) - set(inexact))
-    return result.sort([pl.struct(exact).hash()] * bool(exact) + list(map(pl.col, sorted(inexact))))
+    digest = [pl.struct(exact).hash()] if exact else []
+    return result.sort(*digest, *sorted(inexact))
 
 
 def difference(
