@@ -176,3 +176,12 @@ def test_two_writers_leave_one_whole_table(disk, name):
         assert summary(disk, writer) == f"{3 + 2000 * len(marks)} {3 + 2000 * sum(marks)}"
     else:
         assert summary(disk, writer) in [f"2000 {2000 * mark}" for mark in marks]
+
+
+def test_one_steps_own_writes_are_no_conflict(sas):
+    program = """libname x xlsx 'book.xlsx'; libname here '.';
+        %macro twice; %do round = 1 %to 2; data x.a x.b here.t; v = &round; run;
+        %let held = %sysfunc(open(here.t)); data here.t; set here.t; v = v + 10; run; %end; %mend;
+        %twice data _null_; set x.a x.b here.t; put 'V=' v; run;"""
+    lines = [line for line in sas(program).log.splitlines() if line.startswith("V=")]
+    assert lines == ["V=2", "V=2", "V=12"]

@@ -100,3 +100,9 @@ def test_code_that_a_program_writes_is_not_decoded_again(sas, tmp_path):
 def test_a_pasted_configuration_is_refused_by_its_cause(sas, tmp_path, text, cause):
     (tmp_path / "caslet.toml").write_text(text)
     assert cause in sas("title;", "--config", "caslet.toml", codes=[2]).log
+
+
+@pytest.mark.parametrize(("text", "cause"), [("[NaN]", "NaN"), ("// note\n[1]", "// note")])
+def test_text_that_is_not_json_is_quoted(sas, tmp_path, text, cause):
+    (tmp_path / "t.json").write_text(text)
+    assert f'at "{cause}' in " ".join(sas("libname j json 't.json';", codes=[2]).log.split())
