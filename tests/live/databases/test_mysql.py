@@ -72,3 +72,28 @@ def test_pass_through_sends_no_file(route, sas, tmp_path):
     log = sas(f"{route.start()} proc sql; connect using lib; {statement}", codes=(2,)).log
     assert "does not support LOAD DATA LOCAL" in flat(log)
     assert route.run("SELECT * FROM t") == []
+
+
+@pytest.mark.parametrize("route", [MYSQL], indirect=True)
+def test_a_password_too_long_for_the_server_s_key_needs_tls(route, sas):
+    password = "x" * 230
+    route.run(f"CREATE USER IF NOT EXISTS wordy@'127.0.0.1' IDENTIFIED BY '{password}'")
+    login = f'{route.options} user=wordy password="{password}" database=""'
+    assert "Connect with TLS" in flat(sas(asking(f"{login} sslmode=disable"), codes=(2,)).log)
+    assert "wordy@" in sas(asking(login)).listing
+
+
+@pytest.mark.parametrize("mode", ["", "NO_BACKSLASH_ESCAPES,ANSI_QUOTES"])
+@pytest.mark.parametrize("route", BOTH, indirect=True)
+def test_inserted_text_stays_text_in_any_mode(route, sas, mode):
+    texts = [b"\\", b"a\\'); --", b'it\'s "so"', b"\0\x1a\n\r", "é😀".encode(), b"\\N", b"NULL"]
+    rows = "".join(f"id = {n}; s = '{text.hex()}'x; output;" for n, text in enumerate(texts))
+    [(old_mode, may_load)] = route.run("SELECT @@GLOBAL.sql_mode, @@GLOBAL.local_infile")
+    route.run(f"SET GLOBAL local_infile = 0, GLOBAL sql_mode = '{mode}'")
+    try:
+        sas(f"{route.start()} data lib.t; length s $ 20; {rows} run;")
+        log = sas(f"{route.start()} data lib.u; s = 'ff'x; run;", codes=(2,)).log
+    finally:
+        route.run(f"SET GLOBAL local_infile = {may_load}, GLOBAL sql_mode = '{old_mode}'")
+    assert [bytes.fromhex(s) for (s,) in route.run("SELECT HEX(s) FROM t ORDER BY id")] == texts
+    assert ("not UTF-8" in flat(log), route.tables()) == (True, ["t"])

@@ -29,6 +29,8 @@ const MORE: u8 = 1;
 const KEY_REQUEST: u8 = 2;
 const PROOF_ACCEPTED: u8 = 3;
 const PASSWORD_NEEDED: u8 = 4;
+/// What the usual key, of 2048 bits, holds.
+const MOST_ENCRYPTED_BYTES: usize = 214;
 
 fn answer(packets: &mut Packets) -> Result<Vec<u8>> {
     let packet = packets.receive()?.to_vec();
@@ -36,6 +38,15 @@ fn answer(packets: &mut Packets) -> Result<Vec<u8>> {
         Some(text) => Err(packets.login.failure(String::from_utf8_lossy(text))),
         None => Ok(packet),
     }
+}
+
+/// The library panics at a key that it cannot parse, and at a password that does not fit.
+fn encrypted(secret: &[u8], key: &[u8]) -> Result<Vec<u8>, &'static str> {
+    if secret.len() > MOST_ENCRYPTED_BYTES {
+        return Err("the password is too long for the server's public key");
+    }
+    std::panic::catch_unwind(|| mysql_common::crypto::encrypt(secret, key))
+        .map_err(|_| "the server's public key is damaged")
 }
 
 /// Returns the connection's number at the server.
@@ -96,7 +107,9 @@ pub fn log_in(packets: &mut Packets) -> Result<u32> {
                     for (byte, mask) in secret.iter_mut().zip(nonce.iter().cycle()) {
                         *byte ^= mask;
                     }
-                    secret = mysql_common::crypto::encrypt(&secret, key);
+                    secret = encrypted(&secret, key).map_err(|cause| {
+                        packets.login.failure(cause).with_help("Connect with TLS.")
+                    })?;
                 }
                 packets.send(&secret)?;
             }
