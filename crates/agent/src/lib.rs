@@ -14,5 +14,6 @@ pub mod staging;
 
 pub use blocks::Compression;
 pub use door::{Reception, open_door, routes};
+pub use line::cause_of;
 pub use node::{Naming, REQUESTED_BY, SRCTYPE, accelerated, has_agents, open};
 pub use service::{AgentOptions, Service, run_agent};

@@ -7,8 +7,7 @@ use arrow::array::RecordBatch;
 use arrow_flight::FlightData;
 use arrow_flight::flight_service_client::FlightServiceClient;
 use caslet_engine::scan;
-use caslet_store::block_bytes;
-use caslet_values::{Cancel, Error, Result};
+use caslet_values::{Cancel, Error, Result, root_cause};
 use futures::StreamExt;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, watch};
@@ -71,11 +70,9 @@ pub(crate) fn frame_of(message: &FlightData) -> Result<Frame> {
         .map_err(|_| out_of_turn().with_help("Use the same version of caslet at both ends."))
 }
 
-pub(crate) fn cause_of(status: &Status) -> String {
-    let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
-    let cause = causes
-        .last()
-        .map_or(status.message().to_owned(), ToString::to_string);
+/// Why a Flight call failed, to go inside a sentence.
+pub fn cause_of(status: &Status) -> String {
+    let cause = std::error::Error::source(status).map_or(status.message().to_owned(), root_cause);
     cause.trim_end_matches('.').to_owned()
 }
 
@@ -217,11 +214,7 @@ impl Line {
     }
 
     pub fn send_rows(&self, rows: RecordBatch, cancel: &Cancel) -> Result<()> {
-        let bytes = block_bytes(&rows);
-        let most_rows = rows
-            .num_rows()
-            .div_ceil(bytes.div_ceil(MESSAGE_BYTES).max(1));
-        scan::cut(rows, most_rows.max(1)).try_for_each(|piece| {
+        scan::cut_to_bytes(rows, MESSAGE_BYTES).try_for_each(|piece| {
             let body = encoded(&piece, self.compression)?;
             wait(
                 cancel,

@@ -21,8 +21,8 @@ pub use options::{Named, OnAbsent, Output, chosen_columns, input, matching, numb
 pub use patched::{Patch, patched, patched_by};
 pub(crate) use stream::waves;
 pub use stream::{
-    Blocks, all_blocks, all_columns, collect, concatenate, copy, cut, for_each_wave, named_table,
-    row_count, rows_of,
+    Blocks, all_blocks, all_columns, collect, concatenate, copy, cut, cut_to_bytes, for_each_wave,
+    named_table, row_count, rows_of,
 };
 pub use views::{
     Derivation, Piece, RowChoice, derivation, filtered, flagged, keep_rows, numbered,

@@ -7,7 +7,7 @@ use arrow::compute::concat;
 use arrow_array::{Array, RecordBatch};
 use caslet_columns::{arrow_error, block, missing_array, schema_of};
 use caslet_compiler::NamedTable;
-use caslet_store::{MemoryTable, TableBuilder, TableReader, TableWriter};
+use caslet_store::{MemoryTable, TableBuilder, TableReader, TableWriter, block_bytes};
 use caslet_values::{OwnedValue, Result};
 
 use crate::Engine;
@@ -26,6 +26,13 @@ pub fn cut(block: RecordBatch, most_rows: usize) -> impl Iterator<Item = RecordB
             block.slice(start, most_rows.min(rows - start))
         }
     })
+}
+
+/// A block in equal parts of about `bytes` or fewer.
+pub fn cut_to_bytes(rows: RecordBatch, bytes: usize) -> impl Iterator<Item = RecordBatch> {
+    let parts = block_bytes(&rows).div_ceil(bytes).max(1);
+    let most_rows = rows.num_rows().div_ceil(parts);
+    cut(rows, most_rows.max(1))
 }
 
 /// The slices in groups that keep every thread busy and little in memory.

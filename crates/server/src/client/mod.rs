@@ -12,6 +12,7 @@ use arrow_flight::flight_service_client::FlightServiceClient;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use caslet_actions::{RemoteServer, RemoteSession};
+use caslet_agent::cause_of;
 use caslet_values::{Cancel, Error, Result};
 use tokio::runtime::Runtime;
 use tonic::metadata::AsciiMetadataValue;
@@ -158,11 +159,7 @@ impl Connection {
 
     fn failure(&self, status: &Status) -> Error {
         error_of(status).unwrap_or_else(|| {
-            let causes = std::iter::successors(std::error::Error::source(status), |it| it.source());
-            let cause = causes
-                .last()
-                .map_or(status.message().to_owned(), ToString::to_string);
-            let (url, cause) = (&self.url, cause.trim_end_matches('.'));
+            let (url, cause) = (&self.url, cause_of(status));
             match status.code() {
                 Code::Unauthenticated => {
                     Error::user(format!("The server {url} refused the login."))

@@ -10,7 +10,7 @@ use arrow_flight::error::FlightError;
 use arrow_flight::{FlightData, FlightDescriptor, FlightEndpoint, FlightInfo, Ticket};
 use caslet_columns::{arrow_error, block, columns_of, find_column, schema_of};
 use caslet_engine::{Engine, scan};
-use caslet_store::{TableInfo, TableReader, bytes_used, compacted};
+use caslet_store::{TableInfo, TableReader, compacted};
 use caslet_values::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use tonic::Status;
@@ -35,11 +35,7 @@ struct Download {
 
 /// A block in parts that each fit a message.
 pub(crate) fn pieces(rows: RecordBatch) -> impl Iterator<Item = RecordBatch> {
-    let bytes: usize = rows.columns().iter().map(bytes_used).sum();
-    let most_rows = rows
-        .num_rows()
-        .div_ceil(bytes.div_ceil(MESSAGE_BYTES).max(1));
-    scan::cut(rows, most_rows.max(1))
+    scan::cut_to_bytes(rows, MESSAGE_BYTES)
 }
 
 /// It sends each batch as it stands.
