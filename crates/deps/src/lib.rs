@@ -1,1 +1,0 @@
-//! Holds the features of every dependency steady.
