@@ -4,12 +4,13 @@
 use std::sync::Arc;
 
 use arrow::compute::{concat, take};
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 use caslet_columns::arrow_error;
 use caslet_engine::numbering::ABSENT;
-use caslet_store::MemoryTable;
+use caslet_store::{MemoryTable, compacted};
 use caslet_values::Result;
 
 use super::Runner;
@@ -23,6 +24,15 @@ use crate::plan::{ColumnSet, Type};
 const MOST_MATCHES: u32 = 64;
 /// Keys within a range of about this size index an array, however few they are.
 const SMALL_RANGE: usize = 1 << 17;
+
+/// Every batch of a join's output lists all buffers of the held text, so a chain of joins would multiply them.
+fn with_few_buffers(array: ArrayRef) -> ArrayRef {
+    const MOST_BUFFERS: usize = 16;
+    match array.as_binary_view_opt() {
+        Some(texts) if texts.data_buffers().len() > MOST_BUFFERS => compacted(&array),
+        _ => array,
+    }
+}
 
 /// The held rows of each key, in their order.
 struct Matches {
@@ -158,7 +168,7 @@ impl Runner<'_> {
         let whole = |&slot: &usize| {
             let pieces: Vec<&dyn Array> =
                 table.blocks().map(|block| &**block.column(slot)).collect();
-            concat(&pieces).map_err(arrow_error)
+            concat(&pieces).map(with_few_buffers).map_err(arrow_error)
         };
         let held_slots = key_slots(held)?;
         let types: Vec<_> = held_slots
