@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use arrow::compute::{concat, take};
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
@@ -28,9 +27,10 @@ const SMALL_RANGE: usize = 1 << 17;
 /// Every batch of a join's output lists all buffers of the held text, so a chain of joins would multiply them.
 fn with_few_buffers(array: ArrayRef) -> ArrayRef {
     const MOST_BUFFERS: usize = 16;
-    match array.as_binary_view_opt() {
-        Some(texts) if texts.data_buffers().len() > MOST_BUFFERS => compacted(&array),
-        _ => array,
+    if array.to_data().buffers().len() > MOST_BUFFERS {
+        compacted(&array)
+    } else {
+        array
     }
 }
 
