@@ -133,6 +133,8 @@ def test_methods_of_a_table(session):
 def test_an_interrupt_cancels_the_step_and_keeps_the_session(session, monkeypatch):
     monkeypatch.setattr(session._io.sascfg, "_prompt", lambda _: "N/A")
     session.submit("data kept; x = 1; run;")
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
     log = session.submit("data kept; do while (1); end; run;\n%put carried %str(on);")["LOG"]
     assert "cancelled" in log and "carried on" not in log

@@ -86,5 +86,4 @@ data b / nonote2err; x = '1' + 1; run;
 options errorcheck=strict syntaxcheck;
 filename f temp zork;
 %put %sysfunc(getoption(obs));
-%include 'absent.sas';
-data _null_; put "not reached"; run;
+%include 'absent.sas'; data _null_; put "not reached"; run;
